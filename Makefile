@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: GPL-2.0
+
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+.DELETE_ON_ERROR:
+# Each step uses every core by itself, and deps must come first.
+.NOTPARALLEL:
+
+debian := build/debian-kernel
+test_kernel := build/test-kernel
+
+ifeq ($(KSRC)$(KDIR),)
+ksrc := $(debian)/source
+kdir := $(debian)/headers
+kernel := $(debian)/complete
+else
+ksrc := $(or $(KSRC),$(error KDIR needs KSRC, the source of that kernel))
+kdir := $(or $(KDIR),$(KSRC))
+endif
+
+CFLAGS ?= -O2 -g
+override CFLAGS += -Wall -Wextra -Werror
+
+all: modules ## build the four modules into build/modules; KSRC= KDIR= for your own kernel
+
+modules: $(kernel)
+	@scripts/build-modules.sh $(ksrc) $(kdir) build
+
+deps: ## install the Debian packages that building and testing need
+	@scripts/install-deps.sh
+
+demo: debian-guest ## show traffic being counted, in a guest
+	@echo "  BOOT     a guest with Debian's kernel and our modules"
+	@scripts/run-guest.py -- scripts/demo.sh
+
+shell: debian-guest ## open a shell in that guest, with rxe0 ready
+	@scripts/run-guest.py
+
+test: debian-guest test-guest test-programs ## run the tests; T=PATTERN for some of them
+	@tools/testing/run-tests.py $(if $(T),'$(T)')
+
+lint: deps $(kernel) ## run checkpatch, sparse, W=1, shellcheck, flake8 and mypy
+	@scripts/lint.sh $(ksrc) $(kdir)
+
+edit: $(kernel) ## edit the kernel's FILE= and refresh patches/
+	@scripts/edit-patch.sh $(ksrc) $(FILE)
+
+compile_commands.json: modules ## write the compilation database for clangd
+	@scripts/compile-commands.py $(kdir) build/tree >$@
+
+debian-guest: deps $(debian)/complete ## prepare for scripts/run-guest.py
+	@scripts/build-modules.sh $(debian)/source $(debian)/headers build
+
+test-guest: deps $(debian)/complete ## prepare for scripts/run-guest.py --kernel test
+	@$(call link,$(test_kernel),scripts/build-test-kernel.sh $(debian) tools/testing/kernel.config)
+	@scripts/build-modules.sh $(test_kernel)/source $(test_kernel)/headers build/test
+
+clean: ## remove build/; downloads and the test kernel stay in the cache
+	rm -rf build compile_commands.json
+
+help: ## list these targets
+	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
+
+# $(call link,LINK,COMMAND): point LINK at the cache folder that COMMAND prints
+link = mkdir -p build && folder=$$($2) && ln -sfn "$$folder" $1
+
+$(debian)/complete:
+	@$(call link,$(@D),scripts/fetch-debian.sh kernel 6.12)
+
+build/iproute2/rdma:
+	@$(call link,$(@D),scripts/fetch-debian.sh iproute2)
+
+build/rdma-core/tests:
+	@$(call link,$(@D),scripts/fetch-debian.sh rdma-core)
+
+build/testing/qp_agent: tools/testing/selftests/qp_agent.c
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) -o $@ $< -libverbs -pthread
+
+test-programs: build/iproute2/rdma build/rdma-core/tests build/testing/qp_agent
+
+.PHONY: all modules deps demo shell test lint edit debian-guest test-guest \
+	test-programs clean help

@@ -1,0 +1,495 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Modes, and which QP counts where: the rules behind the verbs' hooks and the
+ * user's requests. counters_object.c carries them out.
+ */
+#include <linux/capability.h>
+#include <linux/netlink.h>
+#include <linux/pid.h>
+#include <linux/sched.h>
+
+#include "counters.h"
+#include "counters_trace.h"
+
+#define AUTO_MASKS (RDMA_COUNTER_MASK_QP_TYPE | RDMA_COUNTER_MASK_PID)
+
+/* Declared ahead of a guard on the bind lock, this runs after the unlock. */
+DEFINE_FREE(drop_counter, struct rdma_core_counter *,
+	    if (_T) rdma_counter_drop(&_T->base))
+
+DEFINE_FREE(put_qp, struct ib_qp *,
+	    if (!IS_ERR_OR_NULL(_T)) rdma_restrack_put(&_T->res))
+
+/* Outside auto mode, the counters decide, so the mode cannot get out of step. */
+static enum rdma_nl_counter_mode port_mode(const struct rdma_counter_port *port)
+{
+	lockdep_assert_held(&port->device->bind_lock);
+
+	if (port->config.mask)
+		return RDMA_COUNTER_MODE_AUTO;
+	return port->num_counters ? RDMA_COUNTER_MODE_MANUAL :
+				    RDMA_COUNTER_MODE_NONE;
+}
+
+enum rdma_nl_counter_mode
+rdma_counter_get_mode(struct rdma_counter_port *port,
+		      struct rdma_counter_config *config)
+{
+	guard(mutex)(&port->device->bind_lock);
+
+	*config = port->config;
+	return port_mode(port);
+}
+EXPORT_SYMBOL_IF_KUNIT(rdma_counter_get_mode);
+
+static int check_bindable(const struct rdma_counter_port *port,
+			  struct netlink_ext_ack *extack)
+{
+	if (port->layout.bindable)
+		return 0;
+
+	NL_SET_ERR_MSG(extack, "The driver has no per-QP counters on this port");
+	return -EOPNOTSUPP;
+}
+
+/**
+ * rdma_counter_set_auto() - switch auto mode
+ * @port: any port with statistics
+ * @mask: what to tell QPs apart by; 0 switches auto mode off
+ * @optional: auto counters count the optional fields too
+ * @extack: for the reason of a refusal
+ *
+ * Return: 0, -EINVAL, -EOPNOTSUPP, or -EBUSY for a change while counters exist
+ */
+int rdma_counter_set_auto(struct rdma_counter_port *port, u32 mask,
+			  bool optional, struct netlink_ext_ack *extack)
+{
+	struct rdma_counter_config *config = &port->config;
+
+	if (mask & ~AUTO_MASKS) {
+		NL_SET_ERR_MSG_FMT(extack, "Unknown auto mode mask bits %#x",
+				   mask & ~AUTO_MASKS);
+		return -EINVAL;
+	}
+	if (mask && check_bindable(port, extack))
+		return -EOPNOTSUPP;
+
+	guard(mutex)(&port->device->bind_lock);
+
+	if (mask && port->num_counters &&
+	    (mask != config->mask || optional != config->optional)) {
+		NL_SET_ERR_MSG(extack,
+			       "Auto mode cannot change while counters exist");
+		return -EBUSY;
+	}
+
+	config->mask = mask;
+	config->optional = mask && optional;
+	return 0;
+}
+EXPORT_SYMBOL_IF_KUNIT(rdma_counter_set_auto);
+
+/* A QP can outlive its creator in a child, which then is the one using it. */
+static struct pid *get_process(const struct ib_qp *qp)
+{
+	return get_task_pid(qp->res.task, PIDTYPE_TGID) ?:
+	       get_task_pid(current, PIDTYPE_TGID);
+}
+
+/* Return: the id of the counter that the QP has joined, or 0. */
+static u32 auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
+{
+	struct rdma_counter_key key = { .port_num = port->num };
+	struct rdma_core_counter *counter;
+	int ret;
+
+	if (port_mode(port) != RDMA_COUNTER_MODE_AUTO || qp->counter ||
+	    rdma_is_kernel_res(&qp->res))
+		return 0;
+
+	if (port->config.mask & RDMA_COUNTER_MASK_QP_TYPE)
+		key.qp_type = qp->qp_type;
+	if (port->config.mask & RDMA_COUNTER_MASK_PID)
+		key.process = get_process(qp);
+
+	counter = rdma_counter_find_by_key(port->device, &key);
+	if (counter) {
+		ret = rdma_counter_join(counter, qp, NULL);
+	} else {
+		counter = rdma_counter_create(port, qp, &key, NULL);
+		ret = PTR_ERR_OR_ZERO(counter);
+	}
+	put_pid(key.process);
+
+	if (!ret)
+		return counter->id;
+
+	atomic64_inc(&port->misses);
+	trace_rdma_counter_auto_bind_failed(qp, port->num, ret);
+	return 0;
+}
+
+/* On success *@emptied is what rdma_counter_leave() returned. */
+static int unbind_qp(struct ib_qp *qp, struct rdma_core_counter **emptied,
+		     struct netlink_ext_ack *extack)
+{
+	struct rdma_core_counter *counter = to_core_counter(qp->counter);
+	struct rdma_counter_port *port = counter->port;
+	int ret;
+
+	ret = port->ops->unbind(&counter->base, qp, port->num, extack);
+	if (ret) {
+		NL_SET_ERR_MSG_WEAK(extack, "The driver cannot unbind this QP");
+		return ret;
+	}
+
+	*emptied = rdma_counter_leave(counter, qp);
+	return 0;
+}
+
+static bool is_bound_to(const struct ib_qp *qp, u32 id)
+{
+	return qp->counter && to_core_counter(qp->counter)->id == id;
+}
+
+static bool sets_port(struct ib_qp *qp, int attr_mask)
+{
+	return (attr_mask & IB_QP_PORT) && rdma_restrack_is_tracked(&qp->res);
+}
+
+static bool moves_to_init(const struct ib_qp_attr *attr, int attr_mask)
+{
+	return (attr_mask & IB_QP_STATE) && attr->qp_state == IB_QPS_INIT;
+}
+
+/**
+ * rdma_counter_modify_qp_begin() - auto-bind ahead of the driver's modify
+ * @qp: the QP
+ * @attr: the new attributes
+ * @attr_mask: which of them are set
+ *
+ * Hardware takes the set as part of the move to INIT. A failure here is only
+ * counted: the verb goes on.
+ *
+ * Return: the argument for rdma_counter_modify_qp_abort()
+ */
+u32 rdma_counter_modify_qp_begin(struct ib_qp *qp,
+				 const struct ib_qp_attr *attr, int attr_mask)
+{
+	struct rdma_counter_port *port;
+
+	if (!sets_port(qp, attr_mask) || !moves_to_init(attr, attr_mask))
+		return 0;
+
+	port = rdma_counter_find_port(qp->device, attr->port_num);
+	if (!port || !port->layout.bindable)
+		return 0;
+
+	guard(mutex)(&port->device->bind_lock);
+	return auto_bind(port, qp);
+}
+
+/* The modify failed: a QP that it bound goes back to the default set. */
+void rdma_counter_modify_qp_abort(struct ib_qp *qp, u32 counter_id)
+{
+	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
+
+	if (!counter_id)
+		return;
+
+	guard(mutex)(&rdma_counter_find_device(qp->device)->bind_lock);
+	if (is_bound_to(qp, counter_id))
+		unbind_qp(qp, &emptied, NULL);
+}
+
+/* The modify succeeded: a QP that changed its port leaves the old counter. */
+void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
+				int attr_mask)
+{
+	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
+	struct rdma_counter_device *device;
+	struct rdma_counter_port *port;
+
+	if (!sets_port(qp, attr_mask) || qp->device->phys_port_cnt == 1)
+		return;
+
+	/* A driver may modify its own QPs before it registers. */
+	device = rdma_counter_find_device(qp->device);
+	if (!device)
+		return;
+
+	guard(mutex)(&device->bind_lock);
+	if (!qp->counter || qp->counter->port == attr->port_num ||
+	    unbind_qp(qp, &emptied, NULL))
+		return;
+
+	port = rdma_counter_find_port(qp->device, attr->port_num);
+	if (port && moves_to_init(attr, attr_mask))
+		auto_bind(port, qp);
+}
+
+/**
+ * rdma_counter_destroy_qp_begin() - prepare for the driver's destroy
+ * @qp: drained from restrack, so nothing else binds or unbinds it
+ *
+ * The QP stays bound, so that its last events are its own, unless its driver is
+ * a stock one. Either way the set is not freed before the QP is gone.
+ *
+ * Return: the argument for the abort and end calls
+ */
+struct rdma_counter *rdma_counter_destroy_qp_begin(struct ib_qp *qp)
+{
+	struct rdma_counter *counter = qp->counter;
+	struct rdma_counter_port *port;
+
+	if (!counter)
+		return NULL;
+
+	port = to_core_counter(counter)->port;
+	if (port->ops != &rdma_counter_stock_ops)
+		return counter;
+
+	guard(mutex)(&port->device->bind_lock);
+	port->ops->unbind(counter, qp, port->num, NULL);
+	return counter;
+}
+
+void rdma_counter_destroy_qp_end(struct ib_qp *qp, struct rdma_counter *counter)
+{
+	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
+	struct rdma_core_counter *core;
+
+	if (!counter)
+		return;
+
+	core = to_core_counter(counter);
+	guard(mutex)(&core->port->device->bind_lock);
+	emptied = rdma_counter_leave(core, qp);
+}
+
+/* The QP lives on. It has left only if a stock driver has unbound it. */
+void rdma_counter_destroy_qp_abort(struct ib_qp *qp,
+				   struct rdma_counter *counter)
+{
+	if (!qp->counter)
+		rdma_counter_destroy_qp_end(qp, counter);
+}
+
+static struct ib_qp *get_qp(struct rdma_counter_port *port, u32 qpn,
+			    struct netlink_ext_ack *extack)
+{
+	struct rdma_restrack_entry *res;
+	u32 id = qpn;
+
+	/* Each port has its own QP 0 and QP 1; restrack adds the port. */
+	if (qpn <= 1 && port->num <= U8_MAX)
+		id |= port->num << 24;
+
+	res = rdma_restrack_get_byid(port->device->ibdev, RDMA_RESTRACK_QP, id);
+	if (IS_ERR(res) && id != qpn)
+		res = rdma_restrack_get_byid(port->device->ibdev,
+					     RDMA_RESTRACK_QP, qpn);
+	if (IS_ERR(res)) {
+		NL_SET_ERR_MSG_FMT(extack, "There is no QP %u", qpn);
+		return ERR_PTR(-ENOENT);
+	}
+	return container_of(res, struct ib_qp, res);
+}
+
+static int check_manual(struct rdma_counter_port *port, const struct ib_qp *qp,
+			struct netlink_ext_ack *extack)
+{
+	if (port_mode(port) == RDMA_COUNTER_MODE_AUTO) {
+		NL_SET_ERR_MSG(extack,
+			       "The port is in auto mode; switch that off first");
+		return -EINVAL;
+	}
+	if (qp->qp_type == IB_QPT_RAW_PACKET && !capable(CAP_NET_RAW)) {
+		NL_SET_ERR_MSG(extack, "A raw-packet QP needs CAP_NET_RAW");
+		return -EPERM;
+	}
+	return 0;
+}
+
+static int check_manual_bind(struct rdma_counter_port *port,
+			     const struct ib_qp *qp,
+			     struct netlink_ext_ack *extack)
+{
+	u32 qp_port = READ_ONCE(qp->port);
+	int ret;
+
+	ret = check_manual(port, qp, extack);
+	if (ret)
+		return ret;
+
+	if (rdma_is_port_valid(qp->device, qp_port) && qp_port != port->num) {
+		NL_SET_ERR_MSG_FMT(extack, "QP %u is on port %u", qp->qp_num,
+				   qp_port);
+		return -EINVAL;
+	}
+	if (qp->counter) {
+		NL_SET_ERR_MSG_FMT(extack, "QP %u is already bound to counter %u",
+				   qp->qp_num, to_core_counter(qp->counter)->id);
+		return -EINVAL;
+	}
+	return 0;
+}
+
+/* Allocate a counter, bind a QP to it, and store the counter's id in *@id. */
+int rdma_counter_bind_new(struct rdma_counter_port *port, u32 qpn, u32 *id,
+			  struct netlink_ext_ack *extack)
+{
+	struct ib_qp *qp __free(put_qp) = NULL;
+	struct rdma_core_counter *counter;
+	int ret;
+
+	ret = check_bindable(port, extack);
+	if (ret)
+		return ret;
+
+	qp = get_qp(port, qpn, extack);
+	if (IS_ERR(qp))
+		return PTR_ERR(qp);
+
+	guard(mutex)(&port->device->bind_lock);
+
+	ret = check_manual_bind(port, qp, extack);
+	if (ret)
+		return ret;
+
+	counter = rdma_counter_create(port, qp, NULL, extack);
+	if (IS_ERR(counter))
+		return PTR_ERR(counter);
+
+	*id = counter->id;
+	return 0;
+}
+EXPORT_SYMBOL_IF_KUNIT(rdma_counter_bind_new);
+
+int rdma_counter_bind(struct rdma_counter_port *port, u32 qpn, u32 id,
+		      struct netlink_ext_ack *extack)
+{
+	struct rdma_core_counter *counter __free(rdma_counter_put) = NULL;
+	struct ib_qp *qp __free(put_qp) = NULL;
+	int ret;
+
+	ret = check_bindable(port, extack);
+	if (ret)
+		return ret;
+
+	qp = get_qp(port, qpn, extack);
+	if (IS_ERR(qp))
+		return PTR_ERR(qp);
+
+	guard(mutex)(&port->device->bind_lock);
+
+	ret = check_manual_bind(port, qp, extack);
+	if (ret)
+		return ret;
+
+	counter = rdma_counter_get(port, id, extack);
+	if (IS_ERR(counter))
+		return PTR_ERR(counter);
+
+	if (rdma_is_kernel_res(&counter->base.res) !=
+	    rdma_is_kernel_res(&qp->res)) {
+		NL_SET_ERR_MSG(extack,
+			       "Kernel and user QPs cannot share a counter");
+		return -EINVAL;
+	}
+
+	return rdma_counter_join(counter, qp, extack);
+}
+EXPORT_SYMBOL_IF_KUNIT(rdma_counter_bind);
+
+static int manual_unbind(struct rdma_counter_port *port, struct ib_qp *qp,
+			 u32 id, struct rdma_core_counter **emptied,
+			 struct netlink_ext_ack *extack)
+{
+	int ret;
+
+	ret = check_manual(port, qp, extack);
+	if (ret)
+		return ret;
+
+	if (!is_bound_to(qp, id) || qp->counter->port != port->num) {
+		NL_SET_ERR_MSG_FMT(extack,
+				   "QP %u is not bound to counter %u on this port",
+				   qp->qp_num, id);
+		return -EINVAL;
+	}
+	return unbind_qp(qp, emptied, extack);
+}
+
+/* Return: 1 after unbinding the first member from *@qp_id on, 0 at the end. */
+static int unbind_next(struct rdma_core_counter *counter, u32 *qp_id,
+		       struct netlink_ext_ack *extack)
+{
+	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
+	struct ib_qp *qp __free(put_qp) = NULL;
+	struct rdma_counter_member *member;
+
+	guard(mutex)(&counter->port->device->bind_lock);
+
+	member = rdma_counter_member_from(counter, *qp_id);
+	if (!member)
+		return 0;
+	*qp_id = member->qp->res.id + 1;
+
+	/* Not skipped, since the destroy may yet fail. */
+	if (!rdma_restrack_get(&member->qp->res)) {
+		NL_SET_ERR_MSG_FMT(extack, "QP %u is being destroyed",
+				   member->qp->qp_num);
+		return -EBUSY;
+	}
+	qp = member->qp;
+
+	return manual_unbind(counter->port, qp, counter->id, &emptied, extack) ?: 1;
+}
+
+/* The lock is dropped between QPs, as there may be thousands of commands. */
+static int unbind_all(struct rdma_counter_port *port, u32 id,
+		      struct netlink_ext_ack *extack)
+{
+	struct rdma_core_counter *counter __free(rdma_counter_put) =
+		rdma_counter_get(port, id, extack);
+	struct netlink_ext_ack first = {};
+	unsigned int done = 0, failed = 0;
+	int ret, first_ret = 0;
+	u32 qp_id = 0;
+
+	if (IS_ERR(counter))
+		return PTR_ERR(counter);
+
+	while ((ret = unbind_next(counter, &qp_id, failed ? NULL : &first))) {
+		if (ret > 0)
+			done++;
+		else if (!failed++)
+			first_ret = ret;
+		cond_resched();
+	}
+
+	if (failed)
+		NL_SET_ERR_MSG_FMT(extack, "Unbound %u of %u: %.50s", done,
+				   done + failed, first._msg);
+	return first_ret;
+}
+
+/* Unbind a QP from counter @id, or with RDMA_COUNTER_ALL_QPS all of them. */
+int rdma_counter_unbind(struct rdma_counter_port *port, u32 qpn, u32 id,
+			struct netlink_ext_ack *extack)
+{
+	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
+	struct ib_qp *qp __free(put_qp) = NULL;
+
+	if (qpn == RDMA_COUNTER_ALL_QPS)
+		return unbind_all(port, id, extack);
+
+	qp = get_qp(port, qpn, extack);
+	if (IS_ERR(qp))
+		return PTR_ERR(qp);
+
+	guard(mutex)(&port->device->bind_lock);
+	return manual_unbind(port, qp, id, &emptied, extack);
+}
+EXPORT_SYMBOL_IF_KUNIT(rdma_counter_unbind);

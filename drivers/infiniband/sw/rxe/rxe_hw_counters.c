@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A set is an array of atomics. The packet path finds a QP's set under RCU, and
+ * a read waits for the events that were in flight at the last unbind.
+ */
+#include <rdma/rdma_counter_provider.h>
+
+#include "rxe.h"
+
+struct rxe_counter {
+	struct rxe_counter_set set;
+	unsigned long unbind_cookie;
+};
+
+static const struct rdma_counter_field rxe_fields[RXE_NUM_OF_COUNTERS] = {
+	[RXE_CNT_SENT_PKTS] = { "sent_pkts", 64 },
+	[RXE_CNT_RCVD_PKTS] = { "rcvd_pkts", 64 },
+	[RXE_CNT_DUP_REQ] = { "duplicate_request", 64 },
+	[RXE_CNT_OUT_OF_SEQ_REQ] = { "out_of_seq_request", 64 },
+	[RXE_CNT_RCV_RNR] = { "rcvd_rnr_err", 64 },
+	[RXE_CNT_SND_RNR] = { "send_rnr_err", 64 },
+	[RXE_CNT_RCV_SEQ_ERR] = { "rcvd_seq_err", 64 },
+	[RXE_CNT_SENDER_SCHED] = { "ack_deferred", 64 },
+	[RXE_CNT_RETRY_EXCEEDED] = { "retry_exceeded_err", 64 },
+	[RXE_CNT_RNR_RETRY_EXCEEDED] = { "retry_rnr_exceeded_err", 64 },
+	[RXE_CNT_COMP_RETRY] = { "completer_retry_err", 64 },
+	[RXE_CNT_SEND_ERR] = { "send_err", 64 },
+	[RXE_CNT_LINK_DOWNED] = { "link_downed", 64, RDMA_COUNTER_FIELD_PORT_WIDE },
+	[RXE_CNT_RDMA_SEND] = { "rdma_sends", 64 },
+	[RXE_CNT_RDMA_RECV] = { "rdma_recvs", 64 },
+	[RXE_CNT_SENT_BYTES] = { "sent_bytes", 64 },
+	[RXE_CNT_RCVD_BYTES] = { "rcvd_bytes", 64 },
+};
+
+static struct rxe_counter_set *rxe_set_of(struct rxe_qp *qp)
+{
+	return rcu_dereference(qp->counter_set) ?:
+	       &to_rdev(qp->ibqp.device)->default_set;
+}
+
+void rxe_count(struct rxe_qp *qp, enum rxe_counters event)
+{
+	rcu_read_lock();
+	atomic64_inc(&rxe_set_of(qp)->value[event]);
+	rcu_read_unlock();
+}
+
+void rxe_count_port(struct rxe_dev *rxe, enum rxe_counters event)
+{
+	atomic64_inc(&rxe->default_set.value[event]);
+}
+
+void rxe_count_sent(struct rxe_qp *qp, unsigned int bytes)
+{
+	struct rxe_counter_set *set;
+
+	rcu_read_lock();
+	set = rxe_set_of(qp);
+	atomic64_inc(&set->value[RXE_CNT_SENT_PKTS]);
+	atomic64_add(bytes, &set->value[RXE_CNT_SENT_BYTES]);
+	rcu_read_unlock();
+}
+
+/* A multicast packet has no QP of its own, and counts once, for the port. */
+void rxe_count_received(struct sk_buff *skb)
+{
+	struct rxe_pkt_info *pkt = SKB_TO_PKT(skb);
+	struct rxe_counter_set *set;
+
+	rcu_read_lock();
+	set = pkt->qp ? rxe_set_of(pkt->qp) : &pkt->rxe->default_set;
+	atomic64_inc(&set->value[RXE_CNT_RCVD_PKTS]);
+	atomic64_add(skb->len - skb_network_offset(skb),
+		     &set->value[RXE_CNT_RCVD_BYTES]);
+	rcu_read_unlock();
+}
+
+static int rxe_describe(struct ib_device *dev, u32 port,
+			struct rdma_counter_layout *layout)
+{
+	if (!port)
+		return -EOPNOTSUPP;
+
+	layout->fields = rxe_fields;
+	layout->num_fields = ARRAY_SIZE(rxe_fields);
+	layout->bindable = true;
+	return 0;
+}
+
+static int rxe_read_set(const struct rxe_counter_set *set, u64 *values)
+{
+	unsigned int i;
+
+	for (i = 0; i < RXE_NUM_OF_COUNTERS; i++)
+		values[i] = atomic64_read(&set->value[i]);
+	return 0;
+}
+
+static int rxe_read_port(struct ib_device *dev, u32 port, u64 *values)
+{
+	return rxe_read_set(&to_rdev(dev)->default_set, values);
+}
+
+static int rxe_counter_alloc(struct rdma_counter *counter,
+			     struct netlink_ext_ack *extack)
+{
+	struct rxe_counter *priv = rdma_counter_priv(counter);
+
+	priv->unbind_cookie = get_completed_synchronize_rcu();
+	return 0;
+}
+
+static int rxe_counter_read(struct rdma_counter *counter, u64 *values)
+{
+	struct rxe_counter *priv = rdma_counter_priv(counter);
+
+	cond_synchronize_rcu(READ_ONCE(priv->unbind_cookie));
+	return rxe_read_set(&priv->set, values);
+}
+
+static int rxe_counter_bind(struct rdma_counter *counter, struct ib_qp *qp,
+			    u32 port, struct netlink_ext_ack *extack)
+{
+	struct rxe_counter *priv = rdma_counter_priv(counter);
+
+	rcu_assign_pointer(to_rqp(qp)->counter_set, &priv->set);
+	return 0;
+}
+
+static int rxe_counter_unbind(struct rdma_counter *counter, struct ib_qp *qp,
+			      u32 port, struct netlink_ext_ack *extack)
+{
+	struct rxe_counter *priv = rdma_counter_priv(counter);
+
+	RCU_INIT_POINTER(to_rqp(qp)->counter_set, NULL);
+	WRITE_ONCE(priv->unbind_cookie, get_state_synchronize_rcu());
+	return 0;
+}
+
+static const struct rdma_counter_ops rxe_counter_ops = {
+	.priv_size = sizeof(struct rxe_counter),
+	.describe = rxe_describe,
+	.read_port = rxe_read_port,
+	.alloc = rxe_counter_alloc,
+	.read = rxe_counter_read,
+	.bind = rxe_counter_bind,
+	.unbind = rxe_counter_unbind,
+};
+
+int rxe_counters_init(struct rxe_dev *rxe)
+{
+	return rdma_counter_set_provider(&rxe->ib_dev, &rxe_counter_ops);
+}

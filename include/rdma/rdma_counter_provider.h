@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _RDMA_COUNTER_PROVIDER_H_
+#define _RDMA_COUNTER_PROVIDER_H_
+
+#include <rdma/ib_verbs.h>
+
+struct netlink_ext_ack;
+
+/**
+ * enum rdma_counter_field_flags - how the core treats a field
+ * @RDMA_COUNTER_FIELD_PORT_WIDE: only the port has it. A counter shows 0, or
+ *	leaves the field out if it is also optional.
+ * @RDMA_COUNTER_FIELD_OPTIONAL: off until the user switches it on. Optional
+ *	fields come last.
+ * @RDMA_COUNTER_FIELD_GAUGE: a port-wide level, not a count. It is shown as
+ *	read, so it may fall.
+ */
+enum rdma_counter_field_flags {
+	RDMA_COUNTER_FIELD_PORT_WIDE = BIT(0),
+	RDMA_COUNTER_FIELD_OPTIONAL = BIT(1),
+	RDMA_COUNTER_FIELD_GAUGE = BIT(2),
+};
+
+/**
+ * struct rdma_counter_field - one value of a hardware set
+ * @name: what users see
+ * @bits: width in hardware, 24 to 64. A narrow value that falls has wrapped;
+ *	a 64-bit value that falls only sets a new baseline.
+ * @flags: &enum rdma_counter_field_flags
+ */
+struct rdma_counter_field {
+	const char *name;
+	u8 bits;
+	u8 flags;
+};
+
+/**
+ * struct rdma_counter_layout - what one port can count
+ * @fields: in the order users see. They must stay valid until the device is
+ *	unregistered and its last QP is destroyed.
+ * @num_fields: length of @fields
+ * @lifespan_ms: first value of the sysfs file ``lifespan``; preset
+ * @bindable: QPs on this port can have counters
+ */
+struct rdma_counter_layout {
+	const struct rdma_counter_field *fields;
+	unsigned int num_fields;
+	unsigned int lifespan_ms;
+	bool bindable;
+};
+
+/**
+ * struct rdma_counter_ops - a driver's conversation with its hardware
+ *
+ * Every operation may sleep. One that fails must change nothing, and should
+ * say why in its extack, which may be NULL.
+ *
+ * The read operations get the previous raw values, one for each field, and
+ * overwrite those that they have. On an error the core ignores them all.
+ */
+struct rdma_counter_ops {
+	/** @priv_size: bytes behind rdma_counter_priv(), zeroed by the core */
+	size_t priv_size;
+
+	/**
+	 * @describe: Fill in the layout of a port, or of the device's own
+	 * statistics for port 0. Called once for each, from
+	 * ib_register_device(). Return -EOPNOTSUPP if there are none.
+	 */
+	int (*describe)(struct ib_device *dev, u32 port,
+			struct rdma_counter_layout *layout);
+
+	/**
+	 * @read_port: Read the default set, which counts for every unbound QP,
+	 * and the port-wide fields. Calls for one port do not overlap.
+	 */
+	int (*read_port)(struct ib_device *dev, u32 port, u64 *values);
+
+	/**
+	 * @alloc: Give a new counter a set that reads zero. Return -ENOSPC if
+	 * the hardware or the budget has none left. This and the next four
+	 * are needed only if a port is bindable.
+	 */
+	int (*alloc)(struct rdma_counter *counter,
+		     struct netlink_ext_ack *extack);
+
+	/**
+	 * @free: Give the set back. No QP is bound, nothing holds the counter,
+	 * and the final read is done. NULL if there is nothing to give back.
+	 */
+	void (*free)(struct rdma_counter *counter);
+
+	/** @read: Read the set. Calls for one counter do not overlap. */
+	int (*read)(struct rdma_counter *counter, u64 *values);
+
+	/**
+	 * @bind: Make an unbound QP count in the counter's set. Use the port
+	 * given: a QP in RESET has none yet. @alloc, @bind and @unbind do not
+	 * overlap on one device, but may race with a modify of the QP.
+	 */
+	int (*bind)(struct rdma_counter *counter, struct ib_qp *qp, u32 port,
+		    struct netlink_ext_ack *extack);
+
+	/**
+	 * @unbind: Return a QP to the port's default set. If its context goes
+	 * on naming the set for now, take rdma_counter_hold(). Not called for
+	 * a QP that is destroyed: its counter outlives ``destroy_qp``.
+	 */
+	int (*unbind)(struct rdma_counter *counter, struct ib_qp *qp, u32 port,
+		      struct netlink_ext_ack *extack);
+
+	/**
+	 * @set_optional: Start or stop an optional field, for the port and for
+	 * each counter with rdma_counter_has_optional(). The field starts from
+	 * zero every time. NULL if the fields cannot be switched.
+	 */
+	int (*set_optional)(struct ib_device *dev, u32 port, unsigned int index,
+			    bool enable, struct netlink_ext_ack *extack);
+};
+
+int rdma_counter_set_provider(struct ib_device *dev,
+			      const struct rdma_counter_ops *ops);
+
+void *rdma_counter_priv(struct rdma_counter *counter);
+bool rdma_counter_has_optional(struct rdma_counter *counter);
+void rdma_counter_hold(struct rdma_counter *counter);
+void rdma_counter_drop(struct rdma_counter *counter);
+
+#endif /* _RDMA_COUNTER_PROVIDER_H_ */

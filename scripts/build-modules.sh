@@ -1,0 +1,32 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Build our modules into OUT/modules. A build that fails leaves none there.
+#
+# usage: build-modules.sh KSRC KDIR OUT [KBUILD_ARGUMENT...]
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+ksrc=$(realpath -m "$1") kdir=$(realpath -m "$2") out=$(realpath -m "$3")
+shift 3
+tree=$out/tree
+
+rm -rf "$out/modules"
+"$top/scripts/check-source.sh" "$ksrc" "$kdir"
+
+# kbuild does not notice that it is given another kernel.
+[ "$(cat "$tree/.kernel" 2>/dev/null)" = "$kdir" ] || rm -rf "$tree"
+mkdir -p "$tree"
+"$top/scripts/prepare-tree.sh" "$ksrc" "$tree"
+echo "$kdir" >"$tree/.kernel"
+
+unset MAKEFLAGS
+make --no-print-directory -C "$kdir" M="$tree" -j"$(nproc)" "$@" modules |
+	sed -u "s|$tree/||"
+"$top/scripts/check-abi.sh" "$kdir/Module.symvers" "$tree/Module.symvers"
+
+mkdir "$out/modules"
+while read -r object; do
+	module=$(basename "$object" .o).ko
+	objcopy --strip-debug "$tree/$module" "$out/modules/$module"
+done <"$tree/modules.order"

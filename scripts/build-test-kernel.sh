@@ -1,0 +1,42 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Build a small kernel with checkers in the cache, unless it is there already,
+# and print its folder: source/, headers/, vmlinuz and modules/.
+#
+# usage: build-test-kernel.sh DEBIAN_KERNEL CONFIG_FRAGMENT...
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+source=$(realpath "$1/source")
+shift
+options=$(grep -hE '^(CONFIG_|# CONFIG_)' "$@")
+# The source's folder is named after its package version.
+key=$({ echo "$source" "$options"; gcc -dumpfullversion; } | sha256sum | cut -c1-16)
+folder=$cache/test-kernel-$key
+
+kbuild() {
+	make -s -C "$source" O="$folder/headers" "$@" >&2
+}
+
+lock_cache_entry "test-kernel-$key"
+if [ ! -e "$folder/complete" ]; then
+	say KERNEL "$folder (once; about 7 minutes on 2 cores)"
+	unset MAKEFLAGS KSRC KDIR
+	mkdir -p "$folder/headers"
+	kbuild tinyconfig >/dev/null 2>&1
+	echo "$options" >>"$folder/headers/.config"
+	kbuild olddefconfig 2>/dev/null
+	if lost=$(grep '^CONFIG_' <<<"$options" | grep -vxFf "$folder/headers/.config"); then
+		die "Kconfig dropped options that the tests need:" "$lost" \
+		    "Add what they depend on to $*"
+	fi
+	kbuild -j"$(nproc)" bzImage modules
+	kbuild INSTALL_MOD_PATH="$folder" modules_install
+	ln -sfn "$source" "$folder/source"
+	ln -sfn headers/arch/x86/boot/bzImage "$folder/vmlinuz"
+	ln -sfn "lib/modules/$(cat "$folder/headers/include/config/kernel.release")" \
+		"$folder/modules"
+	touch "$folder/complete"
+fi
+echo "$folder"

@@ -1,0 +1,41 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Stop unless KSRC is the source that the kernel in KDIR was built from.
+#
+# usage: check-source.sh KSRC KDIR
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+ksrc=$1 kdir=$2
+advice=("Set KSRC to the source of the very kernel in KDIR. With Debian's packages,"
+	"run 'make clean' and then 'make' to fetch both anew.")
+
+patch_folder "$ksrc" >/dev/null
+version_h=$kdir/include/generated/uapi/linux/version.h
+if [ ! -f "$version_h" ] || [ ! -f "$kdir/Module.symvers" ]; then
+	die "$kdir is not a built kernel or a headers package" \
+	    "Set KDIR to a folder with Module.symvers, such as /lib/modules/RELEASE/build."
+fi
+grep -qx CONFIG_INFINIBAND=m "$kdir/include/config/auto.conf" ||
+	die "the kernel in $kdir has no ib_core module to replace" \
+	    "Build it with CONFIG_INFINIBAND=m."
+
+source_version=$(makefile_version "$ksrc/Makefile")
+kernel_version=$(sed -nE 's/^#define LINUX_VERSION_(MAJOR|PATCHLEVEL|SUBLEVEL) //p' \
+		 "$version_h" | paste -sd.)
+[ "$source_version" = "$kernel_version" ] ||
+	die "the source ($source_version) does not match the headers ($kernel_version)" \
+	    "${advice[@]}"
+
+# A distribution changes files without changing the version. A separate build
+# folder has a Makefile that includes the one beside the headers.
+headers=$kdir
+if [ ! -d "$headers/include/rdma" ]; then
+	headers=$(cd "$kdir" && realpath "$(sed -n 's|^include \(.*\)/Makefile$|\1|p' Makefile)")
+fi
+for folder in include/rdma include/uapi/rdma include/linux/mlx4 include/linux/mlx5; do
+	differences=$(diff -rq "$ksrc/$folder" "$headers/$folder" 2>&1) ||
+		die "the source does not match the headers: ${differences%%$'\n'*}" \
+		    "${advice[@]}"
+done

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Shared by every script in this folder.
+
+set -euo pipefail
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${RDMA_COUNTERS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-counters}
+export top cache PATH=$PATH:/usr/sbin:/sbin
+
+say() {
+	printf '  %-8s %s\n' "$1" "$2" >&2
+}
+
+# die WHAT [ADVICE...]
+die() {
+	printf 'error: %s\n' "$1" >&2
+	shift
+	[ $# -eq 0 ] || printf '  %s\n' "$@" >&2
+	exit 1
+}
+
+# Checkouts share the cache. The lock is held until the script exits.
+lock_cache_entry() {
+	mkdir -p "$cache"
+	exec 9>"$cache/$1.lock"
+	flock 9
+}
+
+# What is taken from the kernel's source, and what of ours is laid over it.
+kernel_folders=(drivers/infiniband/core drivers/infiniband/sw/rxe
+		drivers/infiniband/hw/mlx5 drivers/infiniband/hw/mlx4 include/rdma)
+# shellcheck disable=SC2034
+our_folders=(drivers include tools/testing/kunit)
+
+# copy_kernel_folders KSRC TREE, without what a build may have left in KSRC
+copy_kernel_folders() {
+	mkdir -p "$2"
+	(cd "$1" && rsync -rR --chmod=u+w --exclude='*.mod.c' --include='*/' \
+		--include='*.[ch]' --include=Makefile --include=Kconfig --exclude='*' \
+		"${kernel_folders[@]}" "$2") ||
+		die "$1 lacks the RDMA drivers" "KSRC must be a whole kernel source tree."
+}
+
+# makefile_version FILE: 6.12.34, say
+makefile_version() {
+	sed -nE 's/^(VERSION|PATCHLEVEL|SUBLEVEL) = //p' "$1" | paste -sd.
+}
+
+# patch_folder KSRC
+patch_folder() {
+	local version
+
+	[ -f "$1/Makefile" ] ||
+		die "$1 is not a kernel source tree" "Set KSRC to the top of one."
+	version=$(makefile_version "$1/Makefile")
+	if [ -z "$version" ] || [ ! -f "$top/patches/${version%.*}/series" ]; then
+		die "Linux ${version:-of unknown version} in $1 is not supported" \
+		    "Supported: $(cd "$top/patches" && echo *)"
+	fi
+	echo "$top/patches/${version%.*}"
+}

@@ -1,0 +1,52 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Run the linters and type checkers on our files; the kernel's get none.
+#
+# usage: lint.sh KSRC KDIR
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+ksrc=$(realpath "$1") kdir=$(realpath "$2")
+export PATH=/usr/bin:$PATH
+cd "$top"
+
+# ours PATTERN FOLDER...
+ours() {
+	find "${@:2}" -name "$1" | sort
+}
+
+mapfile -t c_files < <(ours '*.[ch]' drivers include tools)
+mapfile -t kernel_files < <(ours '*.[ch]' drivers include)
+mapfile -t python_files < <(ours '*.py' scripts tools)
+
+checkpatch=("$ksrc/scripts/checkpatch.pl" --root="$ksrc" --strict --quiet --show-types)
+
+say LINT checkpatch
+printf '%s\n' "${c_files[@]}" | xargs -n 8 -P "$(nproc)" "${checkpatch[@]}" --file
+"${checkpatch[@]}" --no-signoff patches/*/*.patch
+
+say LINT kernel-doc
+"$ksrc/scripts/kernel-doc" -none -Wall -Werror "${kernel_files[@]}"
+
+say LINT shellcheck
+shellcheck -x scripts/*.sh .ci/run
+
+say LINT flake8
+flake8 "${python_files[@]}"
+
+say LINT mypy
+mypy --strict --cache-dir build/mypy scripts/*.py
+
+say LINT "sparse and W=1"
+tree=$top/build/lint
+scripts/prepare-tree.sh "$ksrc" "$tree"
+mapfile -t objects < <(ours '*.c' drivers | sed 's/c$/o/')
+unset MAKEFLAGS
+(cd "$tree" && rm -f "${objects[@]}")
+make -s -C "$kdir" M="$tree" -j"$(nproc)" W=1 C=1 "${objects[@]}" 2>"$tree/log" ||
+	die "$(cat "$tree/log")"
+# sparse has its say about the kernel's headers too.
+if grep -E "^$top/(drivers|include)/.*(warning|error)|too many (warnings|errors)" "$tree/log"; then
+	die "sparse or W=1 found the above" "The whole output is in $tree/log."
+fi

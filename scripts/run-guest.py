@@ -1,0 +1,206 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: GPL-2.0
+"""Boot a QEMU guest with our modules and run a command, or a shell, in it.
+
+The guest sees the host's files read-only and has no outside network. The exit
+status is the command's, or 125 if the kernel hung, crashed or warned.
+"""
+
+import argparse
+import lzma
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NoReturn
+
+TOP = Path(__file__).resolve().parent.parent
+GUEST_FAILED = 125
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+TROUBLE = re.compile(
+    r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|blocked for more than"
+    r"|detected stall|new suspected memory leak|disagrees about version"
+)
+
+
+def die(message: str) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(GUEST_FAILED)
+
+
+def program(name: str) -> str:
+    return shutil.which(name, path=SYSTEM_PATH) or die(
+        f"{name} is not installed; run 'make deps'")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernel", choices=("debian", "test"), default="debian",
+                        help="Debian's kernel, or the one with KASAN and lockdep")
+    parser.add_argument("--stock", action="store_true",
+                        help="use the kernel's own RDMA modules")
+    parser.add_argument("--bare", action="store_true",
+                        help="load no module and make no rxe0")
+    parser.add_argument("--cpus", type=int, default=2)
+    parser.add_argument("--timeout", type=float, metavar="SECONDS",
+                        help="default: 600 for a command, none for a shell")
+    parser.add_argument("command", nargs=argparse.REMAINDER)
+    args = parser.parse_args()
+    if args.command[:1] == ["--"]:
+        del args.command[0]
+    if args.command and args.timeout is None:
+        args.timeout = 600
+    return args
+
+
+def modprobe(kernel: Path) -> list[str]:
+    release = (kernel / "modules").resolve().name
+    return [program("modprobe"), "-d", str(kernel), "-S", release]
+
+
+def copy_boot_modules(kernel: Path, folder: Path) -> None:
+    """Those that reach the host's files, numbered in the order they load."""
+    listing = subprocess.check_output(
+        modprobe(kernel) + ["-C", "/dev/null", "--show-depends", "-a",
+                            "virtio_pci", "9pnet_virtio", "9p"], text=True)
+    paths = dict.fromkeys(re.findall(r"^insmod (.*\S)", listing, re.M))
+    for number, path in enumerate(paths):
+        data = Path(path).read_bytes()
+        (folder / f"{number:02}.ko").write_bytes(
+            lzma.decompress(data) if path.endswith(".xz") else data)
+
+
+def our_modules(kernel_name: str) -> list[Path]:
+    folder = TOP / ("build/test" if kernel_name == "test" else "build") / "modules"
+    return sorted(folder.glob("*.ko")) or die(
+        f"no modules in {folder}; run 'make {kernel_name}-guest'")
+
+
+def command_script(args: argparse.Namespace) -> str:
+    lines = [
+        f"export PATH=/run/guest:{SYSTEM_PATH} HOME=/tmp LANG=C.UTF-8",
+        f"export TERM={shlex.quote(os.environ.get('TERM', 'dumb'))}",
+        f"export GUEST_KERNEL={args.kernel}",
+        "ulimit -l unlimited",
+        f"cd {shlex.quote(os.getcwd())} || exit",
+    ]
+    if args.command:
+        lines += ["stty -opost -echo", "exec </dev/null"]
+    else:
+        size = shutil.get_terminal_size()
+        lines.append(f"stty rows {size.lines} cols {size.columns}")
+    if not args.bare:
+        lines.append(f"{shlex.quote(str(TOP / 'scripts/guest-rxe.sh'))} || exit")
+    shell = ["env", r"PS1=guest:\w# ", "bash", "--norc", "-i"]
+    lines.append(f"exec {shlex.join(args.command or shell)}")
+    return "\n".join(lines) + "\n"
+
+
+def make_initramfs(args: argparse.Namespace, kernel: Path, work: Path) -> Path:
+    root = work / "initramfs"
+    for name in ("bin", "dev", "guest", "host", "modules", "proc", "root"):
+        (root / name).mkdir(parents=True)
+    guest = root / "guest"
+
+    shutil.copy(program("busybox"), guest)
+    (root / "bin/busybox").symlink_to("/guest/busybox")
+    shutil.copy(TOP / "scripts/guest-init.sh", root / "init")
+    copy_boot_modules(kernel, root / "modules")
+
+    # "modprobe --ignore-install NAME" still loads the stock module.
+    rules = ["options dummy numdummies=0"] + [
+        f"install {module.stem} insmod {shlex.quote(str(module))} $CMDLINE_OPTS"
+        for module in ([] if args.stock else our_modules(args.kernel))]
+    (guest / "modprobe.conf").write_text("\n".join(rules) + "\n")
+    (guest / "modprobe").write_text(
+        f"#!/bin/sh\nexport PATH={SYSTEM_PATH}\n"
+        f'exec {shlex.join(modprobe(kernel))} -C /run/guest/modprobe.conf "$@"\n')
+    (guest / "modprobe").chmod(0o755)
+    (guest / "kernel").symlink_to(kernel)
+    (guest / "command").write_text(command_script(args))
+
+    # The guest has its own /tmp and /run, which must not hide what it needs.
+    needed = {TOP, Path.cwd(), kernel.parent}
+    (guest / "hidden-folders").write_text("".join(
+        f"{path}\n" for path in sorted(needed) if re.match("/(tmp|run)/", str(path))))
+
+    subprocess.run("find . | cpio --quiet -o -H newc -R 0:0 >../initramfs.cpio",
+                   shell=True, cwd=root, check=True)
+    return work / "initramfs.cpio"
+
+
+def qemu_command(args: argparse.Namespace, kernel: Path, work: Path) -> list[str]:
+    options = ("console=ttyS0 loglevel=5 panic=-1 oops=panic reboot=t "
+               "mitigations=off nokaslr no_timer_check tsc=reliable "
+               "cryptomgr.notests audit=0 printk.devkmsg=on")
+    terminal = "file,path=/dev/stdout" if args.command else "stdio,signal=off"
+    return [
+        program("qemu-system-x86_64"), "-nodefaults", "-no-reboot",
+        "-display", "none", "-nic", "none",
+        "-accel", os.environ.get("GUEST_ACCEL", "tcg"),
+        "-smp", f"{args.cpus},sockets={args.cpus}", "-m", "2G",
+        "-kernel", str(kernel / "vmlinuz"), "-append", options,
+        "-initrd", str(make_initramfs(args, kernel, work)),
+        "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
+                   "readonly=on,multidevs=remap",
+        "-serial", f"file:{work / 'console'}",
+        "-chardev", f"{terminal},id=terminal",
+        "-device", "virtio-serial", "-device", "virtconsole,chardev=terminal",
+    ]
+
+
+def run_qemu(command: list[str], args: argparse.Namespace) -> bool:
+    """Return whether the guest ended by itself."""
+    if not args.command:
+        output = None
+    else:
+        # QEMU opens its output anew, which would truncate a file.
+        output = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    qemu = subprocess.Popen(command, stdout=output and output.stdin,
+                            stdin=subprocess.DEVNULL if output else None)
+    try:
+        qemu.wait(args.timeout)
+        return True
+    except subprocess.TimeoutExpired:
+        return False
+    finally:
+        qemu.terminate()
+        qemu.wait()
+        if output:
+            output.communicate()
+
+
+def verdict(console: str, ended: bool) -> int:
+    status = re.search(r"guest exit status: (\d+)", console)
+    trouble = TROUBLE.search(console)
+    if status and ended and not trouble:
+        return int(status[1])
+
+    print(f"--- guest console ---\n{console}--- end of console ---", file=sys.stderr)
+    if trouble:
+        die(f"the guest's kernel logged '{trouble[0]}'")
+    die("the guest died early" if ended else "the guest hung and was stopped")
+
+
+def main() -> int:
+    args = parse_arguments()
+    kernel = (TOP / f"build/{args.kernel}-kernel").resolve()
+    if not (kernel / "vmlinuz").exists():
+        die(f"no kernel to boot; run 'make {args.kernel}-guest'")
+
+    with tempfile.TemporaryDirectory(prefix="rdma-counters-") as name:
+        work = Path(name)
+        (work / "console").touch()
+        ended = run_qemu(qemu_command(args, kernel, work), args)
+        return verdict((work / "console").read_text(errors="replace"), ended)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
