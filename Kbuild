@@ -8,20 +8,21 @@ LINUXINCLUDE := -I$(src)/include -I$(src)/drivers/infiniband $(LINUXINCLUDE)
 
 modules :=
 
-# $(call take-module,NAME,FOLDER)
+# $(call take-module,NAME,FOLDER), once the folder's Makefile has been read
 define take-module
-obj-m :=
-include $(src)/$2/Makefile
 modules += $$(filter $1.o,$$(obj-m))
 $1-y := $$(addprefix $2/,$$($1-y) $$($1-m))
 $1-m :=
 $$(foreach o,$$($1-y),$$(eval CFLAGS_$$o += -I$(src)/$2))
 endef
 
-$(eval $(call take-module,ib_core,drivers/infiniband/core))
-$(eval $(call take-module,rdma_rxe,drivers/infiniband/sw/rxe))
-$(eval $(call take-module,mlx5_ib,drivers/infiniband/hw/mlx5))
-$(eval $(call take-module,mlx4_ib,drivers/infiniband/hw/mlx4))
-$(eval $(call take-module,rdma_counters_kunit,tools/testing/kunit))
+# $(call take,FOLDER,NAME...)
+take = $(eval include $(src)/$1/Makefile)$(foreach m,$2,$(eval $(call take-module,$m,$1)))
+
+$(call take,drivers/infiniband/core,ib_core)
+$(call take,drivers/infiniband/sw/rxe,rdma_rxe)
+$(call take,drivers/infiniband/hw/mlx5,mlx5_ib)
+$(call take,drivers/infiniband/hw/mlx4,mlx4_ib)
+$(call take,tools/testing/kunit,rdma_counters_mock rdma_counters_kunit)
 
 obj-m := $(modules)

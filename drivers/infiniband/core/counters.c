@@ -152,9 +152,11 @@ static bool is_bound_to(const struct ib_qp *qp, u32 id)
 	return qp->counter && to_core_counter(qp->counter)->id == id;
 }
 
+/* A QP that restrack does not list, by choice or by failure, is never bound. */
 static bool sets_port(struct ib_qp *qp, int attr_mask)
 {
-	return (attr_mask & IB_QP_PORT) && rdma_restrack_is_tracked(&qp->res);
+	return (attr_mask & IB_QP_PORT) && rdma_restrack_is_tracked(&qp->res) &&
+	       qp->res.valid;
 }
 
 static bool moves_to_init(const struct ib_qp_attr *attr, int attr_mask)

@@ -78,7 +78,6 @@ void rdma_counter_put(struct rdma_core_counter *counter)
 {
 	kref_put(&counter->base.kref, free_counter);
 }
-EXPORT_SYMBOL_IF_KUNIT(rdma_counter_put);
 
 /**
  * rdma_counter_hold() - keep a counter's set although its QPs leave
@@ -194,7 +193,7 @@ static int publish(struct rdma_core_counter *counter, struct ib_qp *owner)
 	rdma_restrack_parent_name(res, &owner->res);
 	rdma_restrack_add(res);
 
-	if (!rdma_restrack_is_tracked(res))
+	if (!res->valid)
 		ret = -ENOMEM;
 	else if (is_auto(counter))
 		ret = rhashtable_insert_fast(&counter->port->device->keys,
@@ -321,7 +320,6 @@ struct rdma_core_counter *rdma_counter_get(struct rdma_counter_port *port,
 	}
 	return counter;
 }
-EXPORT_SYMBOL_IF_KUNIT(rdma_counter_get);
 
 int rdma_counter_not_found(u32 id, struct netlink_ext_ack *extack)
 {

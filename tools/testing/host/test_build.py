@@ -1,0 +1,137 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The build's guards and tools, each on a copy of the checkout."""
+
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[3]
+SOURCE = (TOP / "build/debian-kernel/source").resolve()
+HEADERS = (TOP / "build/debian-kernel/headers").resolve()
+CORE = "drivers/infiniband/core"
+
+
+def replace(file, old, new):
+    text = file.read_text()
+    assert old in text, f"{file} lacks {old}"
+    file.write_text(text.replace(old, new, 1))
+
+
+class Build(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.repo = self.folder / "repo"
+        shutil.copytree(TOP, self.repo, ignore=shutil.ignore_patterns("build", ".git"))
+        self.source, self.headers = SOURCE, HEADERS
+
+    def run_in_repo(self, *command):
+        return subprocess.run(command, cwd=self.repo, text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+    def make(self, *words):
+        return self.run_in_repo("make", f"KSRC={self.source}", f"KDIR={self.headers}", *words)
+
+    def assert_stops(self, *messages):
+        result = self.make()
+        self.assertNotEqual(result.returncode, 0)
+        for message in messages:
+            self.assertIn(message, result.stdout)
+        self.assertEqual(list(self.repo.glob("build/modules/*")), [])
+
+    def own_source(self):
+        self.source = self.folder / "source"
+        self.source.mkdir()
+        subprocess.run(["cp", "-r", "--parents", "Makefile", "drivers/infiniband", "include/rdma",
+                        "include/uapi/rdma", "include/linux/mlx4", "include/linux/mlx5",
+                        self.source], cwd=SOURCE, check=True)
+        return self.source
+
+    def build_one_file_only(self, name):
+        """A real build of a few seconds: an ib_core of that one file."""
+        replace(self.repo / "Kbuild", "obj-m := $(modules)",
+                f"obj-m := ib_core.o\nib_core-y := {CORE}/{name}.o {CORE}/licence.o")
+        (self.repo / CORE / "licence.c").write_text(
+            '#include <linux/module.h>\nMODULE_LICENSE("GPL");\n')
+
+    def own_headers(self, keep_symbol, crc=None):
+        """Headers in which ib_core exports one symbol only."""
+        self.headers = self.folder / "headers"
+        self.headers.mkdir()
+        for entry in HEADERS.iterdir():
+            if entry.name not in ("Module.symvers", "vmlinux"):
+                (self.headers / entry.name).symlink_to(entry)
+        lines = [line for line in (HEADERS / "Module.symvers").read_text().splitlines(True)
+                 if f"\t{keep_symbol}\t" in line or "drivers/infiniband" not in line]
+        (self.headers / "Module.symvers").write_text(
+            "".join(crc + line[10:] if crc else line for line in lines))
+
+    def test_other_point_release_stops_the_build(self):
+        replace(self.own_source() / "Makefile", "SUBLEVEL = ", "SUBLEVEL = 9")
+        self.assert_stops("does not match the headers", "Set KSRC")
+
+    def test_changed_header_stops_the_build(self):
+        replace(self.own_source() / "include/rdma/restrack.h", "u32 id;", "u64 id;")
+        self.assert_stops("does not match the headers", "restrack.h", "Set KSRC")
+
+    def test_unsupported_kernel_stops_the_build(self):
+        replace(self.own_source() / "Makefile", "VERSION = 6", "VERSION = 5")
+        self.assert_stops("Linux 5.12", "Supported: 6.12")
+
+    def test_patch_that_does_not_apply_stops_the_build(self):
+        replace(self.own_source() / CORE / "verbs.c", "unbind_qp(qp, true)", "unbind_qp(qp, 1)")
+        self.assert_stops("does not apply", "verbs.c", "port the patch")
+
+    def test_changed_crc_stops_the_build(self):
+        self.build_one_file_only("mr_pool")
+        self.own_headers("ib_mr_pool_get")
+        self.assertIn("all 1 stock exports keep", self.make("KBUILD_MODPOST_WARN=1").stdout)
+
+        edit = self.make("edit", "FILE=include/rdma/rdma_counter.h",
+                         "EDITOR=sed -i 's/unsigned int num_counters/long num_counters/'")
+        self.assertEqual(edit.returncode, 0, edit.stdout)
+        result = self.make("KBUILD_MODPOST_WARN=1")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertRegex(result.stdout, "ABI changed.*\n +ib_mr_pool_get\n.*Undo the change")
+        self.assertFalse((self.repo / "build/modules").exists())
+
+    def test_genksyms_trick_stops_the_build(self):
+        replace(self.repo / CORE / "counters.h", "#define", "#ifndef __GENKSYMS__\n#endif\n#define")
+        result = self.run_in_repo("scripts/check-abi.sh", *[HEADERS / "Module.symvers"] * 2)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("would hide a changed layout", result.stdout)
+
+    def test_kernel_without_symbol_versions_is_not_called_checked(self):
+        result = self.run_in_repo("scripts/check-abi.sh",
+                                  TOP / "build/test-kernel/headers/Module.symvers",
+                                  TOP / "build/test/tree/Module.symvers")
+        self.assertEqual(result.returncode, 0)
+        self.assertIn("NOT verified", result.stdout)
+        self.assertNotIn("keep their CRC", result.stdout)
+
+    def test_edit_rebuilds_one_file_and_errors_name_it(self):
+        self.build_one_file_only("counters_optional")
+        self.make("KBUILD_MODPOST_WARN=1")
+        file = self.repo / CORE / "counters_optional.c"
+        replace(file, "// SPDX", "#error on purpose\n//")
+        output = self.make().stdout
+        self.assertIn(f"\n{file}:1:2: error: #error on purpose", output)
+        self.assertEqual(re.findall(r"CC \[M\] +(\S+)", output), [f"{CORE}/counters_optional.o"])
+
+    def test_edit_changes_only_the_patch_concerned(self):
+        result = self.make("edit", f"FILE={CORE}/netlink.c",
+                           "EDITOR=sed -i s/needs.CAP_NET_ADMIN/wants_more/")
+        self.assertEqual(result.returncode, 0, result.stdout)
+        changed = [patch for patch in (self.repo / "patches/6.12").iterdir()
+                   if patch.read_text() != (TOP / "patches/6.12" / patch.name).read_text()]
+        self.assertEqual(["wants_more" in patch.read_text() for patch in changed], [True])
+
+    def test_compilation_database_names_our_files(self):
+        entries = json.loads(subprocess.check_output(
+            [TOP / "scripts/compile-commands.py", HEADERS, TOP / "build/tree"]))
+        files = {Path(entry["file"]) for entry in entries}
+        self.assertLessEqual(set(TOP.glob("drivers/**/*.c")), files)
+        self.assertIn(TOP / "build/tree" / CORE / "verbs.c", files)

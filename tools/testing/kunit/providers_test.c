@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Registration, and the adapter for stock drivers. */
+#include "fixture.h"
+
+static void any_mix_of_statistics_registers(struct kunit *test)
+{
+	struct mock_device *mock;
+	unsigned int i;
+
+	for (i = 0; i < 8; i++) {
+		struct mock_config config = {
+			.stock = i & 1,
+			.device_stats = i & 2,
+			.no_port_stats = i & 4,
+		};
+
+		mock = add_device(test, config);
+		mock->ports[0].default_set.value[MOCK_WIDE] = 3;
+		mock->ports[1].default_set.value[MOCK_WIDE] = 40;
+
+		KUNIT_ASSERT_EQ(test, !!port_of(mock, 0), config.device_stats);
+		KUNIT_ASSERT_EQ(test, !port_of(mock, 1), config.no_port_stats);
+		KUNIT_EXPECT_EQ(test, !!mock->ibdev.hw_stats_data, config.device_stats);
+		if (config.device_stats)
+			KUNIT_EXPECT_EQ(test, port_total(port_of(mock, 0), MOCK_WIDE), 3);
+		if (!config.no_port_stats)
+			KUNIT_EXPECT_EQ(test, port_total(port_of(mock, 1), MOCK_WIDE), 40);
+		add_qp(test, mock, IB_QPT_RC, true, 1);
+	}
+}
+
+static void bad_provider_fails_registration(struct kunit *test)
+{
+	struct mock_config too_narrow = { .narrow_bits = 8 };
+	struct mock_config failing = { .fail_describe = true, .device_stats = true };
+
+	KUNIT_EXPECT_EQ(test, PTR_ERR(mock_add(&too_narrow)), -EINVAL);
+	KUNIT_EXPECT_EQ(test, PTR_ERR(mock_add(&failing)), MOCK_ERROR);
+}
+
+static void port_without_binding_refuses(struct kunit *test)
+{
+	struct rdma_counter_port *port;
+	struct mock_device *mock;
+	struct ib_qp *qp;
+	u32 stock, id;
+
+	for (stock = 0; stock <= 1; stock++) {
+		mock = add_device(test, (struct mock_config){ .stock = stock, .no_binding = true });
+		port = port_of(mock, 1);
+		qp = add_qp(test, mock, IB_QPT_RC, true, 1);
+
+		EXPECT_REFUSAL(test, rdma_counter_set_auto(port, BY_PID, false, &extack),
+			       -EOPNOTSUPP, "no per-QP counters");
+		EXPECT_REFUSAL(test, rdma_counter_bind_new(port, qp->qp_num, &id, &extack),
+			       -EOPNOTSUPP, "no per-QP counters");
+		KUNIT_EXPECT_EQ(test, rdma_counter_set_auto(port, 0, false, NULL), 0);
+	}
+}
+
+static void stock_gauges_pass_through(struct kunit *test)
+{
+	struct mock_config config = { .stock = true, .no_binding = true };
+	struct mock_device *mock = add_device(test, config);
+
+	mock->ports[1].default_set.value[MOCK_WIDE] = 9;
+	KUNIT_EXPECT_EQ(test, port_total(port_of(mock, 1), MOCK_WIDE), 9);
+	mock->ports[1].default_set.value[MOCK_WIDE] = 2;
+	KUNIT_EXPECT_EQ(test, port_total(port_of(mock, 1), MOCK_WIDE), 2);
+}
+
+static void stock_driver_unbinds_before_destroy(struct kunit *test)
+{
+	struct mock_device *mock = add_device(test, (struct mock_config){ .stock = true });
+	struct rdma_counter_port *port = port_of(mock, 1);
+	struct ib_qp *qp = add_qp(test, mock, IB_QPT_RC, true, 1);
+
+	bind_new(test, port, qp);
+	mock_event(qp, MOCK_WIDE, 6);
+	mock->fail_in[MOCK_DESTROY_QP] = 1;
+	KUNIT_EXPECT_EQ(test, destroy_qp(test, qp), MOCK_ERROR);
+	KUNIT_EXPECT_FALSE(test, mock->bound_at_destroy);
+	KUNIT_EXPECT_EQ(test, mode_of(port), RDMA_COUNTER_MODE_NONE);
+
+	/* If the unbind fails, the set must still outlive the QP. */
+	bind_new(test, port, qp);
+	mock_event(qp, MOCK_WIDE, 10);
+	mock->fail_in[MOCK_UNBIND] = 1;
+	KUNIT_EXPECT_EQ(test, destroy_qp(test, qp), 0);
+	KUNIT_EXPECT_EQ(test, mock->num_sets, 0);
+	KUNIT_EXPECT_EQ(test, port_total(port, MOCK_WIDE), 16);
+}
+
+static void stock_optional_fields_are_the_ports(struct kunit *test)
+{
+	struct mock_device *mock = add_device(test, (struct mock_config){ .stock = true });
+	struct rdma_counter_port *port = port_of(mock, 1);
+	struct ib_qp *qp = add_qp(test, mock, IB_QPT_RC, true, 1);
+
+	bind_new(test, port, qp);
+	KUNIT_ASSERT_EQ(test, choose_optional(port, BIT(MOCK_OPTIONAL_B), NULL), 0);
+	mock_event(qp, MOCK_OPTIONAL_B, 4);
+	KUNIT_EXPECT_EQ(test, port_total(port, MOCK_OPTIONAL_B), 4);
+	KUNIT_EXPECT_EQ(test, counter_total(qp, MOCK_OPTIONAL_B), 0);
+}
+
+static struct kunit_case providers_cases[] = {
+	KUNIT_CASE(any_mix_of_statistics_registers),
+	KUNIT_CASE(bad_provider_fails_registration),
+	KUNIT_CASE(port_without_binding_refuses),
+	KUNIT_CASE(stock_gauges_pass_through),
+	KUNIT_CASE(stock_driver_unbinds_before_destroy),
+	KUNIT_CASE(stock_optional_fields_are_the_ports),
+	{}
+};
+
+static struct kunit_suite providers_suite = {
+	.name = "providers",
+	.test_cases = providers_cases,
+};
+
+kunit_test_suite(providers_suite);

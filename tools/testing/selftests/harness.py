@@ -1,0 +1,219 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the selftests share. They run as root in a guest, and only there."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import time
+import unittest
+from collections import Counter
+from pathlib import Path
+
+import nldev
+
+TOP = Path(__file__).resolve().parents[3]
+NEW_RDMA = str(TOP / "build/iproute2/rdma")
+ROW_KEYS = {"ifindex", "ifname", "port", "cntn", "pid", "comm", "qp-type", "type", "lqpn"}
+PATIENCE = 30
+
+# From libibverbs
+RC, UC, UD, RAW_PACKET = 2, 3, 4, 8
+WRITE, SEND, READ = 0, 2, 4
+RESET, ERROR = 0, 6
+
+if "GUEST_KERNEL" not in os.environ:
+    raise SystemExit("These tests load modules. Run them in a guest: make test")
+HAS_CHECKERS = os.environ["GUEST_KERNEL"] == "test"
+
+
+def attempt(command):
+    return subprocess.run(shlex.split(command), capture_output=True, text=True)
+
+
+def run(command):
+    result = attempt(command)
+    if result.returncode:
+        raise AssertionError(f"{command}: status {result.returncode}: {result.stderr}")
+    return result.stdout
+
+
+def busy(row):
+    """The fields of a row that are not zero."""
+    return Counter({name: value for name, value in row.items()
+                    if name not in ROW_KEYS and value})
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise AssertionError("waited in vain")
+        time.sleep(0.02)
+    return result
+
+
+class Agent:
+    """A process that uses libibverbs: see qp_agent.c for the commands."""
+
+    def __init__(self, device, prefix=""):
+        self.process = subprocess.Popen(
+            [*shlex.split(prefix), TOP / "build/testing/qp_agent", device],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.pid = self.process.pid
+
+    def start(self, *words):
+        print(*words, file=self.process.stdin, flush=True)
+
+    def finish(self):
+        status, *numbers = self.process.stdout.readline().split()
+        if status != "ok":
+            raise OSError(int(numbers[0]), os.strerror(int(numbers[0])))
+        return [int(number) for number in numbers]
+
+    def do(self, *words):
+        self.start(*words)
+        return self.finish()
+
+    def qp(self, kind=RC, port=1, receives=1):
+        return self.do("create", kind, port, 1, receives)[0]
+
+    def connect(self, qp, peer, timeout=0, retries=0):
+        self.do("rtr", qp, peer)
+        self.do("rts", qp, timeout, retries)
+
+    def exit(self):
+        self.process.stdin.close()
+        self.process.stdout.read()
+        self.process.stdout.close()
+        self.process.wait()
+
+
+class Link:
+    """A port, as the stock rdma tool and sysfs show it."""
+
+    def __init__(self, device, port=1):
+        self.device, self.port, self.name = device, port, f"{device}/{port}"
+        self.sysfs = Path(f"/sys/class/infiniband/{device}/ports/{port}")
+
+    def address(self):
+        index = json.loads(run(f"rdma -j dev show {self.device}"))[0]["ifindex"]
+        return {nldev.DEV_INDEX: index, nldev.PORT_INDEX: self.port}
+
+    def command(self, verb, words=""):
+        return f"rdma statistic qp {verb} link {self.name} {words}"
+
+    def auto(self, words):
+        run(self.command("set", f"auto {words}"))
+
+    def mode(self):
+        request = {**self.address(), nldev.RES: nldev.RES_QP, nldev.MODE: 0}
+        return nldev.number(dict(nldev.unpack(
+            nldev.request(nldev.STAT_GET, request)[0]))[nldev.MODE])
+
+    def bind(self, qp, counter=None):
+        run(self.command("bind", f"lqpn {qp}" + (f" cntn {counter}" if counter else "")))
+
+    def unbind(self, counter, qp=None):
+        run(self.command("unbind", f"cntn {counter}" + (f" lqpn {qp}" if qp else "")))
+
+    def rows(self, filters="", prefix="", tool="rdma"):
+        return json.loads(run(f"{prefix} {tool} -j statistic qp show link {self.name} {filters}"))
+
+    def row_of(self, qp):
+        (row,) = [row for row in self.rows() if qp in row["lqpn"]]
+        return row
+
+    def fields(self):
+        return json.loads(run(f"rdma -j statistic show link {self.name}"))[0]
+
+    def totals(self):
+        return busy(self.fields())
+
+    def files(self):
+        return {file.name: int(file.read_text())
+                for file in (self.sysfs / "hw_counters").iterdir() if file.name != "lifespan"}
+
+    def set_lifespan(self, milliseconds):
+        (self.sysfs / "hw_counters/lifespan").write_text(str(milliseconds))
+
+    def misses(self):
+        return int((self.sysfs / "auto_bind_misses").read_text())
+
+
+class Trace:
+    folder = Path("/sys/kernel/tracing")
+
+    def __enter__(self):
+        (self.folder / "trace").write_text("")
+        (self.folder / "events/rdma_counters/enable").write_text("1")
+        return self
+
+    def __exit__(self, *_):
+        (self.folder / "events/rdma_counters/enable").write_text("0")
+        self.events = re.findall(r" rdma_counter_(.*)", (self.folder / "trace").read_text())
+
+
+class GuestTest(unittest.TestCase):
+    maxDiff = None
+
+    def agent(self, prefix="", device=None):
+        agent = Agent(device or self.link.device, prefix)
+        self.addCleanup(lambda: agent.process.stdin.closed or agent.exit())
+        return agent
+
+    def assert_settles(self, read, expected):
+        """Some events are counted just after the application sees them complete."""
+        try:
+            wait_for(lambda: read() == expected)
+        except AssertionError:
+            self.assertEqual(read(), expected)
+
+    def assert_refused(self, command, reason):
+        result = attempt(command)
+        self.assertNotEqual(result.returncode, 0, command)
+        self.assertIn(reason, result.stderr)
+
+    def assert_no_leak(self):
+        """On the test kernel. An object is reported when two scans agree on it."""
+        if HAS_CHECKERS:
+            kmemleak = Path("/sys/kernel/debug/kmemleak")
+            kmemleak.write_text("scan")
+            time.sleep(5)  # younger objects are not reported
+            kmemleak.write_text("scan")
+            self.assertEqual(kmemleak.read_text(), "")
+
+
+class RxeTest(GuestTest):
+    """Each test has a new rxe0, with all its totals at zero."""
+
+    link = Link("rxe0")
+
+    def setUp(self):
+        if self.link.sysfs.exists():
+            run("rdma link delete rxe0")
+        if Path("/sys/module/rdma_rxe").exists() and Path("/sys/class/net/dummy0").exists():
+            run("rdma link add rxe0 type rxe netdev dummy0")
+        else:
+            run(str(TOP / "scripts/guest-rxe.sh"))
+        run("modprobe ib_uverbs")
+
+    def endpoint(self, kind=RC, device=None, path=(1, 1)):
+        """A process with one QP in INIT. GID 1 is the IPv4 address."""
+        agent = self.agent(device=device)
+        agent.memory = agent.do("memory")
+        agent.do("path", *path)
+        agent.qpn = agent.qp(kind, receives=512)
+        return agent
+
+    def pair(self, kind=RC, receives=0):
+        first, second = self.endpoint(kind), self.endpoint(kind)
+        first.connect(first.qpn, second.qpn)
+        second.connect(second.qpn, first.qpn)
+        second.do("receive", second.qpn, receives)
+        return first, second
+
+    def send(self, sender, receiver, count, size=1000, opcode=SEND):
+        target = [receiver.qpn] if opcode == SEND else receiver.memory
+        self.assertEqual(sender.do("send", sender.qpn, opcode, count, size, *target), [0])

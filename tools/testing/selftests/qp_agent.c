@@ -1,0 +1,366 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * An ordinary verbs program that a test steers: a command on each input line,
+ * and an answer of "ok NUMBER..." or "error ERRNO". Arguments are numbers, and
+ * types, states and opcodes are those of libibverbs.
+ *
+ * usage: qp_agent DEVICE
+ */
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_QPS 16384
+#define QKEY 0x1234
+#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
+
+static struct ibv_context *context;
+static struct ibv_pd *pd;
+static struct ibv_comp_channel *channel;
+static struct ibv_cq *send_cq, *recv_cq;
+static struct ibv_mr *mr;
+static char buffer[16384];
+
+static struct ibv_qp *qps[MAX_QPS];
+static unsigned int num_qps;
+static struct ibv_ah_attr path = { .is_global = 1, .dlid = 1, .grh.hop_limit = 1 };
+
+static unsigned long results[MAX_QPS];
+static unsigned int num_results;
+
+static int answer(unsigned long value)
+{
+	results[num_results++] = value;
+	return 0;
+}
+
+static struct ibv_qp **slot_of(unsigned long qpn)
+{
+	for (unsigned int i = 0; i < num_qps; i++)
+		if (qps[i] && qps[i]->qp_num == qpn)
+			return &qps[i];
+
+	fprintf(stderr, "qp_agent: no QP %lu\n", qpn);
+	exit(2);
+}
+
+static int init_qp(struct ibv_qp *qp, int port)
+{
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_INIT,
+		.port_num = port,
+		.qkey = QKEY,
+		.qp_access_flags = ACCESS,
+	};
+	int mask = IBV_QP_STATE | IBV_QP_PORT;
+
+	if (qp->qp_type == IBV_QPT_UD)
+		mask |= IBV_QP_PKEY_INDEX | IBV_QP_QKEY;
+	else if (qp->qp_type != IBV_QPT_RAW_PACKET)
+		mask |= IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS;
+	return ibv_modify_qp(qp, &attr, mask);
+}
+
+/* TYPE PORT COUNT RECEIVES: with port 0 the QPs stay in RESET */
+static int do_create(const unsigned long *arg)
+{
+	for (unsigned long i = 0; i < arg[2]; i++) {
+		struct ibv_qp_init_attr attr = {
+			.qp_type = arg[0],
+			.send_cq = send_cq,
+			.recv_cq = recv_cq,
+			.cap = { 1, arg[3], 1, 1, 0 },
+		};
+		struct ibv_qp *qp;
+		int ret;
+
+		if (num_qps == MAX_QPS)
+			return E2BIG;
+		qp = ibv_create_qp(pd, &attr);
+		if (!qp)
+			return errno;
+		qps[num_qps++] = qp;
+		ret = arg[1] ? init_qp(qp, arg[1]) : 0;
+		if (ret)
+			return ret;
+		answer(qp->qp_num);
+	}
+	return 0;
+}
+
+static void *create_thread(void *arg)
+{
+	return (void *)(long)do_create(arg);
+}
+
+/* Like create, in a thread that has exited by the time of the answer. */
+static int do_create_in_thread(const unsigned long *arg)
+{
+	pthread_t thread;
+	void *ret;
+
+	if (pthread_create(&thread, NULL, create_thread, (void *)arg))
+		return EAGAIN;
+	pthread_join(thread, &ret);
+	return (long)ret;
+}
+
+/* QP PORT */
+static int do_init(const unsigned long *arg)
+{
+	return init_qp(*slot_of(arg[0]), arg[1]);
+}
+
+/* PORT GID_INDEX PEER_GID_HIGH PEER_GID_LOW: a peer of 0 is the port itself */
+static int do_path(const unsigned long *arg)
+{
+	path.port_num = arg[0];
+	path.grh.sgid_index = arg[1];
+	path.grh.dgid.global.subnet_prefix = htobe64(arg[2]);
+	path.grh.dgid.global.interface_id = htobe64(arg[3]);
+	if (!arg[3] && ibv_query_gid(context, arg[0], arg[1], &path.grh.dgid))
+		return errno;
+	return 0;
+}
+
+/* QP PEER */
+static int do_rtr(const unsigned long *arg)
+{
+	struct ibv_qp *qp = *slot_of(arg[0]);
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_RTR,
+		.path_mtu = IBV_MTU_1024,
+		.dest_qp_num = arg[1],
+		.ah_attr = path,
+		.max_dest_rd_atomic = 1,
+		.min_rnr_timer = 1,
+	};
+	int mask = IBV_QP_STATE;
+
+	if (qp->qp_type == IBV_QPT_RC || qp->qp_type == IBV_QPT_UC)
+		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+	if (qp->qp_type == IBV_QPT_RC)
+		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+	return ibv_modify_qp(qp, &attr, mask);
+}
+
+/* QP TIMEOUT RETRIES: with timeout 0 a slow guest causes no retransmission */
+static int do_rts(const unsigned long *arg)
+{
+	struct ibv_qp *qp = *slot_of(arg[0]);
+	struct ibv_qp_attr attr = {
+		.qp_state = IBV_QPS_RTS,
+		.timeout = arg[1],
+		.retry_cnt = arg[2],
+		.rnr_retry = arg[2],
+		.max_rd_atomic = 1,
+	};
+	int mask = IBV_QP_STATE;
+
+	if (qp->qp_type != IBV_QPT_RAW_PACKET)
+		mask |= IBV_QP_SQ_PSN;
+	if (qp->qp_type == IBV_QPT_RC)
+		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			IBV_QP_MAX_QP_RD_ATOMIC;
+	return ibv_modify_qp(qp, &attr, mask);
+}
+
+/* QP STATE */
+static int do_state(const unsigned long *arg)
+{
+	struct ibv_qp_attr attr = { .qp_state = arg[1] };
+
+	return ibv_modify_qp(*slot_of(arg[0]), &attr, IBV_QP_STATE);
+}
+
+/* QP */
+static int do_destroy(const unsigned long *arg)
+{
+	struct ibv_qp **slot = slot_of(arg[0]);
+	int ret = ibv_destroy_qp(*slot);
+
+	if (!ret)
+		*slot = NULL;
+	return ret;
+}
+
+/* TYPE PORT: create and destroy QPs until that fails or there is input */
+static int do_churn(const unsigned long *arg)
+{
+	const unsigned long create[] = { arg[0], arg[1], 1, 1 };
+	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
+	int ret = 0;
+
+	while (!ret && !poll(&input, 1, 0)) {
+		ret = do_create(create) ?: ibv_destroy_qp(qps[--num_qps]);
+		num_results = 0;
+	}
+	return ret;
+}
+
+/* Answers the address and key for a peer's writes and reads. */
+static int do_memory(const unsigned long *arg)
+{
+	(void)arg;
+	mr = mr ?: ibv_reg_mr(pd, buffer, sizeof(buffer), ACCESS);
+	return mr ? answer((unsigned long)buffer) ?: answer(mr->rkey) : errno;
+}
+
+/* QP COUNT */
+static int do_receive(const unsigned long *arg)
+{
+	struct ibv_sge sge = { (unsigned long)buffer, sizeof(buffer), mr->lkey };
+	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 }, *bad;
+	int ret = 0;
+
+	for (unsigned long i = 0; i < arg[1] && !ret; i++)
+		ret = ibv_post_recv(*slot_of(arg[0]), &wr, &bad);
+	return ret;
+}
+
+static enum ibv_wc_status await_send(void)
+{
+	struct ibv_wc wc;
+	struct ibv_cq *cq;
+	void *unused;
+
+	for (;;) {
+		if (ibv_req_notify_cq(send_cq, 0))
+			return IBV_WC_FATAL_ERR;
+		if (ibv_poll_cq(send_cq, 1, &wc) > 0)
+			return wc.status;
+		if (ibv_get_cq_event(channel, &cq, &unused))
+			return IBV_WC_FATAL_ERR;
+		ibv_ack_cq_events(cq, 1);
+	}
+}
+
+/*
+ * QP OPCODE COUNT SIZE ADDRESS KEY, or for UD the peer in place of the address.
+ * One at a time, so that each has an ACK of its own. Answers the last status.
+ */
+static int do_send(const unsigned long *arg)
+{
+	struct ibv_sge sge = { (unsigned long)buffer, arg[3], mr->lkey };
+	struct ibv_send_wr *bad, wr = {
+		.sg_list = &sge,
+		.num_sge = 1,
+		.opcode = arg[1],
+		.send_flags = IBV_SEND_SIGNALED,
+		.wr.rdma = { arg[4], arg[5] },
+	};
+	enum ibv_wc_status status = IBV_WC_SUCCESS;
+	struct ibv_qp *qp = *slot_of(arg[0]);
+	int ret = 0;
+
+	if (qp->qp_type == IBV_QPT_UD) {
+		wr.wr.ud.ah = ibv_create_ah(pd, &path);
+		wr.wr.ud.remote_qpn = arg[4];
+		wr.wr.ud.remote_qkey = QKEY;
+		if (!wr.wr.ud.ah)
+			return errno;
+	}
+
+	for (unsigned long i = 0; i < arg[2] && !ret && !status; i++) {
+		ret = ibv_post_send(qp, &wr, &bad);
+		if (!ret)
+			status = await_send();
+	}
+	return ret ?: answer(status);
+}
+
+/* The child takes over, and this process exits. Answers the child's pid. */
+static int do_hand_over(const unsigned long *arg)
+{
+	pid_t child = fork();
+
+	(void)arg;
+	if (child > 0)
+		_exit(0);
+	return child ? errno : answer(getpid());
+}
+
+static const struct {
+	const char *name;
+	int (*run)(const unsigned long *arg);
+} commands[] = {
+	{ "create", do_create },
+	{ "create_in_thread", do_create_in_thread },
+	{ "init", do_init },
+	{ "path", do_path },
+	{ "rtr", do_rtr },
+	{ "rts", do_rts },
+	{ "state", do_state },
+	{ "destroy", do_destroy },
+	{ "churn", do_churn },
+	{ "memory", do_memory },
+	{ "receive", do_receive },
+	{ "send", do_send },
+	{ "hand_over", do_hand_over },
+};
+
+static int run(char *line)
+{
+	const char *name = strtok(line, " \n"), *word;
+	unsigned long arg[8] = {};
+
+	for (unsigned int i = 0; i < 8 && (word = strtok(NULL, " \n")); i++)
+		arg[i] = strtoul(word, NULL, 0);
+
+	for (size_t i = 0; name && i < sizeof(commands) / sizeof(*commands); i++)
+		if (!strcmp(name, commands[i].name))
+			return commands[i].run(arg);
+	return EBADMSG;
+}
+
+static int open_device(const char *name)
+{
+	struct ibv_device **list = ibv_get_device_list(NULL);
+
+	errno = ENODEV;
+	for (int i = 0; list && list[i]; i++)
+		if (!strcmp(ibv_get_device_name(list[i]), name))
+			context = ibv_open_device(list[i]);
+
+	pd = context ? ibv_alloc_pd(context) : NULL;
+	channel = pd ? ibv_create_comp_channel(context) : NULL;
+	send_cq = channel ? ibv_create_cq(context, 16, NULL, channel, 0) : NULL;
+	recv_cq = send_cq ? ibv_create_cq(context, 1024, NULL, NULL, 0) : NULL;
+	return recv_cq ? 0 : -1;
+}
+
+int main(int argc, char **argv)
+{
+	char line[256];
+
+	if (argc != 2) {
+		fprintf(stderr, "usage: qp_agent DEVICE\n");
+		return 2;
+	}
+	if (open_device(argv[1])) {
+		perror(argv[1]);
+		return 1;
+	}
+
+	while (fgets(line, sizeof(line), stdin)) {
+		int ret;
+
+		num_results = 0;
+		ret = run(line);
+		if (ret) {
+			printf("error %d", ret);
+		} else {
+			printf("ok");
+			for (unsigned int i = 0; i < num_results; i++)
+				printf(" %lu", results[i]);
+		}
+		printf("\n");
+		fflush(stdout);
+	}
+	return 0;
+}

@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Who may see and change what."""
+
+import ctypes
+import errno
+import json
+import os
+
+import nldev
+import wire
+from harness import RxeTest, busy, run
+
+NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
+CLONE_NEWNET = 0x40000000
+
+
+class Namespaces(RxeTest):
+    def test_unprivileged_caller_reads_but_changes_nothing(self):
+        qp, spare = self.agent().do("create", 2, 1, 2, 1)
+        self.link.bind(qp)
+        (row,) = self.link.rows(prefix=NOBODY)
+        self.assertEqual(row["lqpn"], [qp])
+        self.assertEqual(run(f"{NOBODY} cat {self.link.sysfs}/hw_counters/sent_pkts"), "0\n")
+
+        for prefix in (NOBODY, "unshare --user --map-root-user"):
+            for verb, words in (("set", "auto off"), ("bind", f"lqpn {spare}"),
+                                ("unbind", f"cntn {row['cntn']} lqpn {qp}")):
+                self.assert_refused(f"{prefix} {self.link.command(verb, words)}", "CAP_NET_ADMIN")
+        self.assertEqual(self.link.rows(), [row])
+
+    def test_pid_is_the_readers(self):
+        self.link.auto("pid on")
+        outside, inside = self.agent(), self.agent("unshare --pid --fork")
+        qps = [outside.qp(), inside.qp()]
+        child = int(run(f"pgrep -P {inside.pid}"))
+
+        def owners(prefix):
+            return [(row.get("pid"), *row["lqpn"]) for row in self.link.rows(prefix=prefix)]
+
+        self.assertEqual(owners(""), list(zip([outside.pid, child], qps)))
+        self.assertEqual(owners(f"nsenter --pid --target {child}"), list(zip([None, 1], qps)))
+
+    def test_shared_mode_shows_the_device_everywhere(self):
+        self.link.auto("type on")
+        pair = self.pair(receives=2)
+        self.send(*pair, 2)
+        self.assert_settles(lambda: [busy(row) for row in self.link.rows(prefix="unshare --net")],
+                            [wire.both(wire.sends(2))])
+
+    def test_exclusive_mode_keeps_the_device_to_its_namespace(self):
+        self.assert_settles(lambda: os.system("rdma system set netns exclusive 2>/dev/null"), 0)
+        self.addCleanup(self.assert_settles,
+                        lambda: os.system("rdma system set netns shared 2>/dev/null"), 0)
+        request = {**self.link.address(), nldev.RES: nldev.RES_QP, nldev.MODE: nldev.AUTO}
+
+        libc = ctypes.CDLL(None)
+        with open("/proc/self/ns/net") as home:
+            self.assertEqual(libc.unshare(CLONE_NEWNET), 0)
+            try:
+                for command, flags in ((nldev.STAT_GET, 0), (nldev.STAT_GET, nldev.DUMP),
+                                       (nldev.STAT_SET, 0), (nldev.STAT_GET_STATUS, 0)):
+                    with self.assertRaisesRegex(nldev.Refusal, "network namespace") as caught:
+                        nldev.request(command, request, flags)
+                    self.assertEqual(caught.exception.errno, errno.EINVAL)
+            finally:
+                libc.setns(home.fileno(), CLONE_NEWNET)
+        self.assertEqual(json.loads(run("rdma -j statistic show"))[0]["ifname"], "rxe0")

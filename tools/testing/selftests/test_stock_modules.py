@@ -1,0 +1,29 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The distribution's other modules, on our ib_core."""
+
+import re
+from pathlib import Path
+
+from harness import RxeTest, run
+
+
+class StockModules(RxeTest):
+    def test_every_user_of_ib_core_loads(self):
+        dependencies = Path("/run/guest/kernel/modules/modules.dep").read_text()
+        users = [name.replace("-", "_") for name in
+                 re.findall(r"([\w-]+)\.ko[.\w]*:.*/ib_core\.ko", dependencies)]
+        self.assertLessEqual({"nvme_rdma", "rpcrdma", "ib_uverbs", "mlx5_ib"}, set(users))
+
+        run("rmmod rdma_rxe")
+        run("modprobe --ignore-install -a " + " ".join(users))
+        taints = {name: Path(f"/sys/module/{name}/taint").read_text()
+                  for name in ["ib_core", *users]}
+        self.assertEqual([name for name, taint in taints.items() if "O" in taint], ["ib_core"])
+
+        # Stock rxe goes through the adapter.
+        run("rdma link add rxe0 type rxe netdev dummy0")
+        self.addCleanup(run, "rmmod rdma_rxe")
+        self.send(*self.pair(receives=3), 3)
+        self.assert_settles(self.link.totals, {"sent_pkts": 6, "rcvd_pkts": 6, "ack_deferred": 3,
+                                               "rdma_sends": 3, "rdma_recvs": 3})
+        self.assert_refused(self.link.command("set", "auto pid on"), "no per-QP counters")
