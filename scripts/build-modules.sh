@@ -12,6 +12,7 @@ shift 3
 tree=$out/tree
 
 rm -rf "$out/modules"
+need_programs gcc objcopy patch rsync
 "$top/scripts/check-source.sh" "$ksrc" "$kdir"
 
 # kbuild does not notice that it is given another kernel.
@@ -30,3 +31,8 @@ while read -r object; do
 	module=$(basename "$object" .o).ko
 	objcopy --strip-debug "$tree/$module" "$out/modules/$module"
 done <"$tree/modules.order"
+
+for module in rdma_rxe mlx5_ib mlx4_ib; do
+	[ -e "$out/modules/$module.ko" ] ||
+		say WARNING "$module is not built: that kernel does not have it as a module"
+done

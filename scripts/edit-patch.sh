@@ -17,6 +17,7 @@ export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
 export GIT_AUTHOR_NAME=rdma-counters GIT_AUTHOR_EMAIL=rdma-counters@example.invalid
 export GIT_COMMITTER_NAME=$GIT_AUTHOR_NAME GIT_COMMITTER_EMAIL=$GIT_AUTHOR_EMAIL
 
+need_programs git rsync
 rm -rf "$work"
 copy_kernel_folders "$ksrc" "$work"
 cd "$work"
@@ -55,10 +56,11 @@ if git diff --quiet; then
 	exit 0
 fi
 
+git diff >"$work.diff"
 git commit -qa "${commit[@]}"
 GIT_SEQUENCE_EDITOR=: git rebase -q -i --autosquash stock ||
 	die "the change collides with a later patch; patches/ is as it was" \
-	    "Your edit is in $work. Choose the later patch with PATCH=NUMBER."
+	    "Your edit is in $work.diff. Choose the later patch with PATCH=NUMBER."
 
 rm -f "$patches"/*.patch
 git format-patch --zero-commit --no-signature --no-numbered -o "$patches" stock |

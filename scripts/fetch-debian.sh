@@ -53,6 +53,7 @@ unpack() {
 fetch_kernel() {
 	local series=$1 version headers release folder
 
+	need_programs apt-get depmod xz
 	use_private_lists kernel
 	version=$(package_field "linux-source-$series" Version)
 	[ -n "$version" ] ||

@@ -20,6 +20,14 @@ die() {
 	exit 1
 }
 
+need_programs() {
+	local name
+
+	for name in "$@"; do
+		command -v "$name" >/dev/null || die "$name is not installed" "Run: make deps"
+	done
+}
+
 # Checkouts share the cache. The lock is held until the script exits.
 lock_cache_entry() {
 	mkdir -p "$cache"

@@ -96,6 +96,12 @@ static struct pid *get_process(const struct ib_qp *qp)
 	       get_task_pid(current, PIDTYPE_TGID);
 }
 
+static void count_miss(struct rdma_counter_port *port, struct ib_qp *qp, int error)
+{
+	atomic64_inc(&port->misses);
+	trace_rdma_counter_auto_bind_failed(qp, port->num, error);
+}
+
 /* Return: the id of the counter that the QP has joined, or 0. */
 static u32 auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
 {
@@ -124,8 +130,7 @@ static u32 auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
 	if (!ret)
 		return counter->id;
 
-	atomic64_inc(&port->misses);
-	trace_rdma_counter_auto_bind_failed(qp, port->num, ret);
+	count_miss(port, qp, ret);
 	return 0;
 }
 
@@ -152,11 +157,16 @@ static bool is_bound_to(const struct ib_qp *qp, u32 id)
 	return qp->counter && to_core_counter(qp->counter)->id == id;
 }
 
-/* A QP that restrack does not list, by choice or by failure, is never bound. */
-static bool sets_port(struct ib_qp *qp, int attr_mask)
+/*
+ * Return: the device, if a modify sets the port of a QP that can be bound. One
+ * that restrack does not list, by choice or by failure, cannot.
+ */
+static struct rdma_counter_device *if_port_is_set(struct ib_qp *qp, int attr_mask)
 {
-	return (attr_mask & IB_QP_PORT) && rdma_restrack_is_tracked(&qp->res) &&
-	       qp->res.valid;
+	if (!(attr_mask & IB_QP_PORT) || !rdma_restrack_is_tracked(&qp->res) ||
+	    !qp->res.valid)
+		return NULL;
+	return rdma_counter_find_device(qp->device);
 }
 
 static bool moves_to_init(const struct ib_qp_attr *attr, int attr_mask)
@@ -164,70 +174,88 @@ static bool moves_to_init(const struct ib_qp_attr *attr, int attr_mask)
 	return (attr_mask & IB_QP_STATE) && attr->qp_state == IB_QPS_INIT;
 }
 
+/* Return: whether the QP has left a counter on another port than @port_num. */
+static bool leave_other_port(struct ib_qp *qp, u32 port_num,
+			     struct rdma_core_counter **emptied)
+{
+	struct rdma_counter_port *port;
+	int ret;
+
+	if (!qp->counter || qp->counter->port == port_num)
+		return false;
+
+	ret = unbind_qp(qp, emptied, NULL);
+	port = rdma_counter_find_port(qp->device, port_num);
+	if (ret && port && port_mode(port) == RDMA_COUNTER_MODE_AUTO)
+		count_miss(port, qp, ret);
+	return !ret;
+}
+
+static u32 auto_bind_on(struct ib_qp *qp, u32 port_num)
+{
+	struct rdma_counter_port *port = rdma_counter_find_port(qp->device, port_num);
+
+	return port ? auto_bind(port, qp) : 0;
+}
+
 /**
- * rdma_counter_modify_qp_begin() - auto-bind ahead of the driver's modify
+ * rdma_counter_modify_qp_begin() - choose a QP's set ahead of its move to INIT
  * @qp: the QP
  * @attr: the new attributes
  * @attr_mask: which of them are set
  *
- * Hardware takes the set as part of the move to INIT. A failure here is only
- * counted: the verb goes on.
+ * Hardware takes the set as part of that move. A failure here is only counted:
+ * the verb goes on.
  *
  * Return: the argument for rdma_counter_modify_qp_abort()
  */
-u32 rdma_counter_modify_qp_begin(struct ib_qp *qp,
-				 const struct ib_qp_attr *attr, int attr_mask)
+struct rdma_counter_undo
+rdma_counter_modify_qp_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
+			     int attr_mask)
 {
-	struct rdma_counter_port *port;
+	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
+	struct rdma_counter_undo undo = {};
+	struct rdma_counter_device *device;
 
-	if (!sets_port(qp, attr_mask) || !moves_to_init(attr, attr_mask))
-		return 0;
+	device = moves_to_init(attr, attr_mask) ? if_port_is_set(qp, attr_mask) : NULL;
+	if (!device)
+		return undo;
 
-	port = rdma_counter_find_port(qp->device, attr->port_num);
-	if (!port || !port->layout.bindable)
-		return 0;
-
-	guard(mutex)(&port->device->bind_lock);
-	return auto_bind(port, qp);
+	guard(mutex)(&device->bind_lock);
+	undo.left = leave_other_port(qp, attr->port_num, &emptied);
+	undo.joined = auto_bind_on(qp, attr->port_num);
+	return undo;
 }
 
-/* The modify failed: a QP that it bound goes back to the default set. */
-void rdma_counter_modify_qp_abort(struct ib_qp *qp, u32 counter_id)
+/* The modify failed. Auto mode takes the QP back; a manual counter does not. */
+void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo undo)
 {
 	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
 
-	if (!counter_id)
+	if (!undo.joined && !undo.left)
 		return;
 
 	guard(mutex)(&rdma_counter_find_device(qp->device)->bind_lock);
-	if (is_bound_to(qp, counter_id))
+	if (is_bound_to(qp, undo.joined))
 		unbind_qp(qp, &emptied, NULL);
+	if (undo.left)
+		auto_bind_on(qp, qp->port);
 }
 
-/* The modify succeeded: a QP that changed its port leaves the old counter. */
+/* The modify succeeded. A port can change outside the move to INIT, too. */
 void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
 				int attr_mask)
 {
 	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
 	struct rdma_counter_device *device;
-	struct rdma_counter_port *port;
 
-	if (!sets_port(qp, attr_mask) || qp->device->phys_port_cnt == 1)
-		return;
-
-	/* A driver may modify its own QPs before it registers. */
-	device = rdma_counter_find_device(qp->device);
+	device = qp->device->phys_port_cnt > 1 ? if_port_is_set(qp, attr_mask) : NULL;
 	if (!device)
 		return;
 
 	guard(mutex)(&device->bind_lock);
-	if (!qp->counter || qp->counter->port == attr->port_num ||
-	    unbind_qp(qp, &emptied, NULL))
-		return;
-
-	port = rdma_counter_find_port(qp->device, attr->port_num);
-	if (port && moves_to_init(attr, attr_mask))
-		auto_bind(port, qp);
+	if (leave_other_port(qp, attr->port_num, &emptied))
+		auto_bind_on(qp, attr->port_num);
 }
 
 /**

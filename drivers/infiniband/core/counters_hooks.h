@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What the rest of ib_core calls. No type may be defined or included here: an
- * exporting file that sees a new definition changes its symbols' CRCs.
+ * What the rest of ib_core calls. The kernel's types are only declared here: an
+ * exporting file that sees one more of them defined changes its symbols' CRCs.
  */
 #ifndef _RDMA_CORE_COUNTERS_HOOKS_H_
 #define _RDMA_CORE_COUNTERS_HOOKS_H_
@@ -25,9 +25,21 @@ void rdma_counter_stop(struct ib_device *dev);
 void rdma_counter_release(struct ib_device *dev);
 
 /* verbs.c */
-u32 rdma_counter_modify_qp_begin(struct ib_qp *qp,
-				 const struct ib_qp_attr *attr, int attr_mask);
-void rdma_counter_modify_qp_abort(struct ib_qp *qp, u32 counter_id);
+
+/**
+ * struct rdma_counter_undo - what was done to a QP ahead of a modify
+ * @joined: the id of the counter that it joined, or 0
+ * @left: it left a counter on its old port
+ */
+struct rdma_counter_undo {
+	u32 joined;
+	bool left;
+};
+
+struct rdma_counter_undo
+rdma_counter_modify_qp_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
+			     int attr_mask);
+void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo undo);
 void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
 				int attr_mask);
 struct rdma_counter *rdma_counter_destroy_qp_begin(struct ib_qp *qp);

@@ -72,6 +72,12 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 	bool *was_bound = rdma_counter_priv(counter);
 	int ret;
 
+	/* mlx5 would agree, but its QP 1 is software and would count nothing. */
+	if (qp->qp_type == IB_QPT_GSI) {
+		NL_SET_ERR_MSG(extack, "The driver cannot count for QP 1");
+		return -EOPNOTSUPP;
+	}
+
 	guard(mutex)(&counter->lock);
 
 	ret = counter->device->ops.counter_bind_qp(counter, qp);

@@ -69,6 +69,7 @@ struct mock_device {
 	u32 last_qpn;
 	atomic_t calls[MOCK_OPS];
 	unsigned int fail_in[MOCK_OPS];	/* 1 fails the next call; 0 none */
+	u32 set_port_at_modify;
 	bool bound_at_destroy;
 };
 

@@ -48,6 +48,8 @@ static int mock_modify(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
 {
 	int ret = mock_call(to_mock(qp->device), MOCK_MODIFY_QP);
 
+	if (to_mock_qp(qp)->set)
+		to_mock(qp->device)->set_port_at_modify = to_mock_qp(qp)->set->port;
 	if (!ret && to_mock_qp(qp)->held)
 		mock_point_context(qp, NULL);
 	return ret;

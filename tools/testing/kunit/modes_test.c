@@ -180,6 +180,7 @@ static void qp_follows_its_port(struct kunit *test)
 {
 	struct rdma_counter_port *first = port_of(test->priv, 1);
 	struct rdma_counter_port *second = auto_port(test, 2, BY_TYPE);
+	struct ib_qp_attr attr = { .port_num = 1 };
 	struct ib_qp *qp = user_qp(test, 0);
 
 	bind_new(test, first, qp);
@@ -190,6 +191,17 @@ static void qp_follows_its_port(struct kunit *test)
 	KUNIT_ASSERT_NE(test, counter_of(qp), 0);
 	KUNIT_EXPECT_EQ(test, port_total(first, MOCK_WIDE), 0);
 	KUNIT_EXPECT_EQ(test, port_total(second, MOCK_WIDE), 3);
+	KUNIT_EXPECT_EQ(test, to_mock(qp->device)->set_port_at_modify, 2);
+
+	auto_port(test, 1, BY_TYPE);
+	KUNIT_ASSERT_EQ(test, ib_modify_qp(qp, &attr, IB_QP_PORT), 0);
+	KUNIT_ASSERT_NE(test, counter_of(qp), 0);
+	KUNIT_EXPECT_EQ(test, qp->counter->port, 1);
+
+	to_mock(qp->device)->fail_in[MOCK_UNBIND] = 1;
+	attr.port_num = 2;
+	KUNIT_ASSERT_EQ(test, ib_modify_qp(qp, &attr, IB_QP_PORT), 0);
+	KUNIT_EXPECT_EQ(test, atomic64_read(&second->misses), 1);
 }
 
 static void manual_bind_rules(struct kunit *test)

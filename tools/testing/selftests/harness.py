@@ -29,7 +29,7 @@ HAS_CHECKERS = os.environ["GUEST_KERNEL"] == "test"
 
 
 def attempt(command):
-    return subprocess.run(shlex.split(command), capture_output=True, text=True)
+    return subprocess.run(shlex.split(command), capture_output=True, text=True, close_fds=False)
 
 
 def run(command):
@@ -37,6 +37,13 @@ def run(command):
     if result.returncode:
         raise AssertionError(f"{command}: status {result.returncode}: {result.stderr}")
     return result.stdout
+
+
+def use_only_provider(name):
+    """libibverbs loads each one that is listed, which takes long under emulation."""
+    run("mount -t tmpfs providers /etc/libibverbs.d")
+    Path(f"/etc/libibverbs.d/{name}.driver").write_text(f"driver {name}\n")
+    run("modprobe ib_uverbs")
 
 
 def busy(row):
@@ -91,15 +98,31 @@ class Agent:
 
 
 class Link:
-    """A port, as the stock rdma tool and sysfs show it."""
+    """A port, as the stock rdma tool and sysfs show it, less its totals at the test's start."""
+
+    earlier = {}
 
     def __init__(self, device, port=1):
         self.device, self.port, self.name = device, port, f"{device}/{port}"
         self.sysfs = Path(f"/sys/class/infiniband/{device}/ports/{port}")
 
     def address(self):
-        index = json.loads(run(f"rdma -j dev show {self.device}"))[0]["ifindex"]
+        devices = (dict(nldev.unpack(reply)) for reply in nldev.request(nldev.GET, {}, nldev.DUMP))
+        (index,) = [nldev.number(device[nldev.DEV_INDEX]) for device in devices
+                    if device[nldev.DEV_NAME][:-1].decode() == self.device]
         return {nldev.DEV_INDEX: index, nldev.PORT_INDEX: self.port}
+
+    def start_afresh(self):
+        """Without the tool, which is slow to start on the test kernel."""
+        address = self.address()
+        nldev.request(nldev.STAT_SET, {**address, nldev.RES: nldev.RES_QP, nldev.MODE: nldev.AUTO})
+        (reply,) = nldev.request(nldev.STAT_GET, address)
+        self.earlier = nldev.values(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])
+        self.set_lifespan(10)
+
+    def since_start(self, fields):
+        return {name: value - self.earlier[name] if name in self.earlier else value
+                for name, value in fields.items()}
 
     def command(self, verb, words=""):
         return f"rdma statistic qp {verb} link {self.name} {words}"
@@ -126,14 +149,14 @@ class Link:
         return row
 
     def fields(self):
-        return json.loads(run(f"rdma -j statistic show link {self.name}"))[0]
+        return self.since_start(json.loads(run(f"rdma -j statistic show link {self.name}"))[0])
 
     def totals(self):
         return busy(self.fields())
 
     def files(self):
-        return {file.name: int(file.read_text())
-                for file in (self.sysfs / "hw_counters").iterdir() if file.name != "lifespan"}
+        return self.since_start({file.name: int(file.read_text()) for file in
+                                 (self.sysfs / "hw_counters").iterdir() if file.name != "lifespan"})
 
     def set_lifespan(self, milliseconds):
         (self.sysfs / "hw_counters/lifespan").write_text(str(milliseconds))
@@ -186,18 +209,14 @@ class GuestTest(unittest.TestCase):
 
 
 class RxeTest(GuestTest):
-    """Each test has a new rxe0, with all its totals at zero."""
-
     link = Link("rxe0")
 
     def setUp(self):
-        if self.link.sysfs.exists():
-            run("rdma link delete rxe0")
-        if Path("/sys/module/rdma_rxe").exists() and Path("/sys/class/net/dummy0").exists():
-            run("rdma link add rxe0 type rxe netdev dummy0")
-        else:
+        if not self.link.sysfs.exists():
+            use_only_provider("rxe")
             run(str(TOP / "scripts/guest-rxe.sh"))
-        run("modprobe ib_uverbs")
+        self.link.start_afresh()
+        self.assertEqual(self.link.mode(), nldev.NONE)
 
     def endpoint(self, kind=RC, device=None, path=(1, 1)):
         """A process with one QP in INIT. GID 1 is the IPv4 address."""

@@ -69,7 +69,7 @@ class OutOfMemory(RxeTest):
         failing = Path(f"/proc/{agent.pid}/fail-nth")
         Path("/sys/kernel/debug/failslab/ignore-gfp-wait").write_text("0")
         Path("/sys/kernel/debug/failslab/verbose").write_text("0")
-        missed = []
+        missed, before = [], self.link.misses()
 
         with Trace() as trace:
             for nth in range(1, 12):
@@ -78,12 +78,12 @@ class OutOfMemory(RxeTest):
                 try:
                     agent.do("init", qp, 1)
                     failing.write_text("0")
-                    missed += [] if self.link.rows() else [qp]
+                    missed += [] if nldev.rows(self.link.address()) else [qp]
                 except OSError as error:
                     self.assertEqual(error.errno, errno.ENOMEM)
                 agent.do("destroy", qp)
 
         self.assertGreaterEqual(len(missed), 3)
-        self.assertEqual(self.link.misses(), len(missed))
+        self.assertEqual(self.link.misses() - before, len(missed))
         self.assertEqual([event for event in trace.events if "failed" in event], [
             f"auto_bind_failed: link=rxe0/1 lqpn={qp} error={-errno.ENOMEM}" for qp in missed])

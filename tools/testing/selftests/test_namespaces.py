@@ -20,7 +20,8 @@ class Namespaces(RxeTest):
         self.link.bind(qp)
         (row,) = self.link.rows(prefix=NOBODY)
         self.assertEqual(row["lqpn"], [qp])
-        self.assertEqual(run(f"{NOBODY} cat {self.link.sysfs}/hw_counters/sent_pkts"), "0\n")
+        self.assertEqual(int(run(f"{NOBODY} cat {self.link.sysfs}/hw_counters/sent_pkts")),
+                         self.link.earlier["sent_pkts"])
 
         for prefix in (NOBODY, "unshare --user --map-root-user"):
             for verb, words in (("set", "auto off"), ("bind", f"lqpn {spare}"),

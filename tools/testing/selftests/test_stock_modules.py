@@ -23,6 +23,7 @@ class StockModules(RxeTest):
         # Stock rxe goes through the adapter.
         run("rdma link add rxe0 type rxe netdev dummy0")
         self.addCleanup(run, "rmmod rdma_rxe")
+        self.link.start_afresh()
         self.send(*self.pair(receives=3), 3)
         self.assert_settles(self.link.totals, {"sent_pkts": 6, "rcvd_pkts": 6, "ack_deferred": 3,
                                                "rdma_sends": 3, "rdma_recvs": 3})

@@ -109,6 +109,8 @@ class Traffic(RxeTest):
         agent = self.endpoint()
         run("ip link set dummy0 down")
         run("ip link set dummy0 up")
+        wait_for(lambda: "192.0.2.1" in str(ipaddress.ip_address(
+            (self.link.sysfs / "gids/1").read_text().strip()).ipv4_mapped))
         self.assert_settles(self.link.totals, Counter(link_downed=1))
         self.assertEqual(busy(self.link.row_of(agent.qpn)), Counter())
 
