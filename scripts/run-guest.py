@@ -3,15 +3,18 @@
 """Boot a QEMU guest with our modules and run a command, or a shell, in it.
 
 The guest sees the host's files read-only and has no outside network. The exit
-status is the command's, or 125 if the kernel hung, crashed or warned.
+status is the command's, or 125 if the kernel hung, crashed or warned, or a model
+caught its driver at fault.
 """
 
 import argparse
 import lzma
 import os
 import re
+import select
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -20,6 +23,8 @@ from typing import NoReturn
 
 TOP = Path(__file__).resolve().parent.parent
 GUEST_FAILED = 125
+MEMORY = "2G"
+MODELS = ("mlx5",)
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 TROUBLE = re.compile(
     r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|blocked for more than"
@@ -45,7 +50,9 @@ def parse_arguments() -> argparse.Namespace:
                         help="use the kernel's own RDMA modules")
     parser.add_argument("--bare", action="store_true",
                         help="load no module and make no rxe0")
-    parser.add_argument("--cpus", type=int, default=2)
+    parser.add_argument("--model", action="append", default=[], choices=MODELS,
+                        help="add the model of an adapter; modprobe its driver to use it")
+    parser.add_argument("--cpus", type=int, default=1)
     parser.add_argument("--timeout", type=float, metavar="SECONDS",
                         help="default: 600 for a command, none for a shell")
     parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -141,8 +148,9 @@ def qemu_command(args: argparse.Namespace, kernel: Path, work: Path) -> list[str
     return [
         program("qemu-system-x86_64"), "-nodefaults", "-no-reboot",
         "-display", "none", "-nic", "none",
-        "-accel", os.environ.get("GUEST_ACCEL", "tcg"),
-        "-smp", f"{args.cpus},sockets={args.cpus}", "-m", "2G",
+        # Parallel vCPUs deadlock in the proxy that models use.
+        "-accel", "tcg,thread=single" if args.model else os.environ.get("GUEST_ACCEL", "tcg"),
+        "-smp", f"{args.cpus},sockets={args.cpus}", "-m", MEMORY,
         "-kernel", str(kernel / "vmlinuz"), "-append", options,
         "-initrd", str(make_initramfs(args, kernel, work)),
         "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
@@ -153,20 +161,50 @@ def qemu_command(args: argparse.Namespace, kernel: Path, work: Path) -> list[str
     ]
 
 
-def run_qemu(command: list[str], args: argparse.Namespace) -> bool:
+class Models:
+    """The process that serves the models, and QEMU's ends of the sockets to it."""
+
+    def __init__(self, names: list[str], kernel: Path) -> None:
+        pairs = [socket.socketpair() for _ in range(2 + len(names))]
+        self.qemu_fds = [pair[0].detach() for pair in pairs]
+        own_fds = [pair[1].fileno() for pair in pairs]
+        self.process = subprocess.Popen(
+            [str(TOP / "tools/testing/model/serve.py"), str(kernel / "source"),
+             *map(str, own_fds[:2]), *(f"{name}={fd}" for name, fd in zip(names, own_fds[2:]))],
+            pass_fds=own_fds, stdin=subprocess.DEVNULL)
+        for pair in pairs:
+            pair[1].close()
+
+    def qemu_options(self) -> list[str]:
+        qtest, control, *proxies = self.qemu_fds
+        return shlex.split(f"""
+            -object memory-backend-memfd,id=ram,share=on,size={MEMORY} -machine memory-backend=ram
+            -chardev socket,id=qtest,fd={qtest} -qtest chardev:qtest -qtest-log none
+            -chardev socket,id=control,fd={control} -device virtserialport,chardev=control,nr=1
+        """ + "".join(f" -device x-pci-proxy-dev,id=model{fd},fd={fd}" for fd in proxies))
+
+    def content(self) -> bool:
+        """After QEMU has exited. The models print their own complaints."""
+        for fd in self.qemu_fds:
+            os.close(fd)
+        return self.process.wait() == 0
+
+
+def run_qemu(command: list[str], args: argparse.Namespace, models: Models | None) -> bool:
     """Return whether the guest ended by itself."""
     if not args.command:
         output = None
     else:
         # QEMU opens its output anew, which would truncate a file.
         output = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
-    qemu = subprocess.Popen(command, stdout=output and output.stdin,
+    qemu = subprocess.Popen(command + (models.qemu_options() if models else []),
+                            pass_fds=models.qemu_fds if models else [],
+                            stdout=output and output.stdin,
                             stdin=subprocess.DEVNULL if output else None)
     try:
-        qemu.wait(args.timeout)
-        return True
-    except subprocess.TimeoutExpired:
-        return False
+        processes = [qemu, models.process] if models else [qemu]
+        exits = [os.pidfd_open(process.pid) for process in processes]
+        return bool(select.select(exits, [], [], args.timeout)[0])
     finally:
         qemu.terminate()
         qemu.wait()
@@ -195,8 +233,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="rdma-counters-") as name:
         work = Path(name)
         (work / "console").touch()
-        ended = run_qemu(qemu_command(args, kernel, work), args)
-        return verdict((work / "console").read_text(errors="replace"), ended)
+        command = qemu_command(args, kernel, work)
+        models = Models(args.model, kernel) if args.model else None
+        ended = run_qemu(command, args, models)
+        content = not models or models.content()
+        status = verdict((work / "console").read_text(errors="replace"), ended)
+    return status if content else die("a model caught its driver at fault, or crashed")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the ConnectX-5 model says of itself."""
+
+DEFAULTS = {
+    "roce": False,
+    "ports": 1,
+    "counter_sets": 255,
+    "max_qp_cnt": 255,
+    "out_of_seq_cnt": 1,
+    "retransmission_q_counters": 1,
+    "enhanced_error_q_counters": 1,
+    "roce_accl": 0,
+    "cc_query_allowed": 0,
+    "rx_icrc_encapsulated": 0,
+    "rts2rts_qp_counters_set_id": 1,
+    "modify_rq_counter_set_id": 1,
+    "nic_flow_table": 1,
+    "log_max_ft_size": 16,
+    "bth_opcode": 1,
+    "ipsec_offload": 0,
+    "macsec_offload": 0,
+}
+
+GENERAL, ROCE, FLOW_TABLES = 0, 4, 7
+PASSED_ON = ("max_qp_cnt", "out_of_seq_cnt", "retransmission_q_counters", "roce_accl",
+             "enhanced_error_q_counters", "cc_query_allowed", "rts2rts_qp_counters_set_id",
+             "modify_rq_counter_set_id", "nic_flow_table", "ipsec_offload")
+
+
+def general(settings):
+    roce, ports = settings["roce"], settings["ports"]
+    return {name: settings[name] for name in PASSED_ON} | {
+        # A RoCE device with two ports is a master whose second function is absent.
+        "num_ports": 1 if roce else ports, "num_vhca_ports": ports if roce and ports > 1 else 0,
+        "native_port_num": 1, "port_type": roce, "roce": roce, "ib_virt": 1,
+        "log_max_eq": 6, "log_max_eq_sz": 22, "log_max_qp": 18, "log_max_qp_sz": 15,
+        "log_max_cq": 16, "log_max_cq_sz": 22, "log_max_srq": 16, "log_max_srq_sz": 15,
+        "log_max_pd": 16, "log_max_mkey": 16, "log_max_msg": 30, "log_max_ra_req_qp": 4,
+        "log_max_ra_res_qp": 4, "max_wqe_sz_sq": 1024, "max_wqe_sz_rq": 512, "log_pg_sz": 12,
+        "bf": 1, "log_bf_reg_size": 9, "cqe_version": 1, "log_max_transport_domain": 16,
+        "umr_modify_entity_size_disabled": 1, "pcam_reg": settings["rx_icrc_encapsulated"],
+        "general_obj_types": settings["macsec_offload"] << 39,
+    }
+
+
+def flow_tables(settings):
+    table = dict.fromkeys(
+        ("ft_support", "flow_counter", "flow_modify_en", "modify_root", "flow_table_modify",
+         "identified_miss_table_mode", "table_miss_action_domain",
+         "ft_field_support.outer_ip_version", "ft_field_support.outer_ip_ecn",
+         "ft_field_support.source_vhca_port"), 1)
+    table |= {"log_max_ft_size": settings["log_max_ft_size"], "max_ft_level": 255,
+              "log_max_flow_counter": 16, "log_max_destination": 8}
+    fields = {f"flow_table_properties_nic_{kind}.{name}": value for name, value in table.items()
+              for kind in ("receive", "receive_rdma", "transmit_rdma")}
+    return fields | {f"ft_field_support_2_nic_{kind}_rdma.bth_opcode": settings["bth_opcode"]
+                     for kind in ("receive", "transmit")}
+
+
+def capabilities(kind, settings):
+    """Return the name of a layout, and its fields."""
+    if kind == GENERAL:
+        return "cmd_hca_cap", general(settings)
+    if kind == ROCE:
+        return "roce_cap", {"roce_version": 5, "l3_type": 6, "roce_address_table_size": 8,
+                            "r_roce_min_src_udp_port": 0xC000}
+    if kind == FLOW_TABLES:
+        return "flow_table_nic_cap", flow_tables(settings)
+    return "cmd_hca_cap", {}

@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Flow tables and flow counters. Of a table's rules that match, the first wins."""
+
+from types import SimpleNamespace
+
+TABLE_TYPES = {"nic_rx": 0, "rdma_rx": 7, "rdma_tx": 8}
+FORWARD, COUNT = 4, 8
+TO_TABLE, MISS_TO_TABLE = 1, 1
+PACKET_FIELDS = {
+    "ip_version": "outer_headers.ip_version", "ecn": "outer_headers.ip_ecn",
+    "dmac_low": "outer_headers.dmac_15_0", "opcode": "misc_parameters.bth_opcode",
+    "to_qp": "misc_parameters.bth_dst_qp", "from_qp": "misc_parameters.source_sqn",
+    "port": "misc_parameters.source_vhca_port",
+}
+
+
+class Steering:
+    """The part of the model that steers. It uses create(), find(), remove() and refuse()."""
+
+    def set_miss(self, table, request):
+        forwards = request["flow_table_context.table_miss_action"] == MISS_TO_TABLE
+        table.miss = request["flow_table_context.table_miss_id"] if forwards else None
+
+    def on_create_flow_table(self, request, response):
+        table = SimpleNamespace(rules={}, size=1 << request["flow_table_context.log_size"])
+        self.set_miss(table, request)
+        response["table_id"] = self.create("FLOW_TABLE", table)
+
+    def on_modify_flow_table(self, request, response):
+        self.set_miss(self.find("FLOW_TABLE", request["table_id"]), request)
+
+    def on_destroy_flow_table(self, request, response):
+        number = request["table_id"]
+        if any(group.table == number for group in self.objects["FLOW_GROUP"].values()):
+            self.refuse(f"flow table {number} is destroyed before its groups")
+        self.remove("FLOW_TABLE", number)
+
+    def on_set_flow_table_root(self, request, response):
+        self.roots[request["table_type"]] = None if request["op_mod"] else request["table_id"]
+
+    def on_create_flow_group(self, request, response):
+        group = SimpleNamespace(
+            table=request["table_id"], mask=request["match_criteria"],
+            indices=range(request["start_flow_index"], request["end_flow_index"] + 1))
+        if group.indices.stop > self.find("FLOW_TABLE", group.table).size or any(
+                other.table == group.table and other.indices.start < group.indices.stop and
+                group.indices.start < other.indices.stop
+                for other in self.objects["FLOW_GROUP"].values()):
+            self.refuse(f"flow group {group.indices} does not fit its table")
+
+        criteria = request.inner("match_criteria", "fte_match_param")
+        for bit, part in enumerate(("outer_headers", "misc_parameters")):
+            if bool(criteria[part]) != bool(request["match_criteria_enable"] >> bit & 1):
+                self.refuse(f"a flow group's {part} and their enable bit disagree")
+        response["group_id"] = self.create("FLOW_GROUP", group)
+
+    def on_destroy_flow_group(self, request, response):
+        group = self.find("FLOW_GROUP", request["group_id"])
+        if any(index in group.indices for index in self.find("FLOW_TABLE", group.table).rules):
+            self.refuse(f"flow group {request['group_id']} is destroyed before its rules")
+        self.remove("FLOW_GROUP", request["group_id"])
+
+    def on_set_flow_table_entry(self, request, response):
+        context, index = request.inner("flow_context", "flow_context"), request["flow_index"]
+        group = self.find("FLOW_GROUP", context["group_id"])
+        rule = SimpleNamespace(mask=group.mask, value=context["match_value"], next=None)
+        if index not in group.indices or rule.value & ~rule.mask:
+            self.refuse(f"rule {index} does not fit its group")
+
+        forwards = context["destination_list_size"]
+        words = [int.from_bytes(context.at("destination")[8 * i:8 * i + 4], "big")
+                 for i in range(forwards + context["flow_counter_list_size"])]
+        rule.counters = words[forwards:] if context["action"] & COUNT else []
+        for counter in rule.counters:
+            self.find("FLOW_COUNTER", counter)
+        if context["action"] & FORWARD and words[0] >> 24 == TO_TABLE:
+            rule.next = words[0] & 0xFFFFFF
+        self.find("FLOW_TABLE", request["table_id"]).rules[index] = rule
+
+    def on_delete_flow_table_entry(self, request, response):
+        if not self.find("FLOW_TABLE", request["table_id"]).rules.pop(request["flow_index"], None):
+            self.refuse(f"there is no rule {request['flow_index']} to delete")
+
+    def all_rules(self):
+        return [rule for table in self.objects["FLOW_TABLE"].values()
+                for rule in table.rules.values()]
+
+    def on_alloc_flow_counter(self, request, response):
+        response["flow_counter_id"] = self.create("FLOW_COUNTER", {"packets": 0, "octets": 0})
+
+    def on_dealloc_flow_counter(self, request, response):
+        number = request["flow_counter_id"]
+        if any(number in rule.counters for rule in self.all_rules()):
+            self.refuse(f"flow counter {number} is freed while a rule names it")
+        self.remove("FLOW_COUNTER", number)
+
+    def on_query_flow_counter(self, request, response):
+        response.inner("flow_statistics", "traffic_counter").update(
+            self.find("FLOW_COUNTER", request["flow_counter_id"]))
+
+    def control_packets(self, table, count, size, **fields):
+        """Send packets through the tables of one type: see PACKET_FIELDS."""
+        packet = self.layouts.view("fte_match_param")
+        packet.update({PACKET_FIELDS[name]: value for name, value in fields.items()})
+        bits = int.from_bytes(packet.data, "big")
+
+        number = self.roots.get(TABLE_TYPES[table])
+        while current := self.objects["FLOW_TABLE"].get(number):
+            rule = next((rule for _, rule in sorted(current.rules.items())
+                         if bits & rule.mask == rule.value), None)
+            for counter in rule.counters if rule else ():
+                self.objects["FLOW_COUNTER"][counter]["packets"] += count
+                self.objects["FLOW_COUNTER"][counter]["octets"] += count * size
+            number = rule.next if rule else current.miss
