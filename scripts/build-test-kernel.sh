@@ -21,7 +21,7 @@ kbuild() {
 
 lock_cache_entry "test-kernel-$key"
 if [ ! -e "$folder/complete" ]; then
-	say KERNEL "$folder (once; about 7 minutes on 2 cores)"
+	say KERNEL "$folder (once; about 10 minutes on 2 cores)"
 	unset MAKEFLAGS KSRC KDIR
 	mkdir -p "$folder/headers"
 	kbuild tinyconfig >/dev/null 2>&1

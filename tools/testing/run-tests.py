@@ -50,7 +50,7 @@ def kunit_tests(pattern):
 GROUPS = [
     ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),
     ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
-    ("debian", python_tests(GUEST, "selftests", RXE + ["stock_modules"])),
+    ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
     ("host", python_tests([], "host", ["build", "guest"])),
     ("kunit", kunit_tests),
 ]

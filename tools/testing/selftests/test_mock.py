@@ -72,7 +72,7 @@ class OutOfMemory(RxeTest):
         missed, before = [], self.link.misses()
 
         with Trace() as trace:
-            for nth in range(1, 12):
+            for nth in range(1, 25):
                 qp = agent.qp(RC, port=0)
                 failing.write_text(str(nth))
                 try:

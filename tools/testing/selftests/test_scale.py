@@ -3,7 +3,7 @@
 
 import nldev
 import wire
-from harness import RC, UD, RxeTest, busy, run
+from harness import HAS_CHECKERS, RC, UD, RxeTest, busy, run
 
 
 class Scale(RxeTest):
@@ -11,7 +11,8 @@ class Scale(RxeTest):
         self.link.auto("type,pid on")
         sender, receiver = self.pair(receives=4)
         self.send(sender, receiver, 4)
-        qps = [sender.qpn] + sender.do("create", RC, 1, 9999, 1)
+        # The checkers make this twenty times slower, and 1,000 QPs take the same paths.
+        qps = [sender.qpn] + sender.do("create", RC, 1, 999 if HAS_CHECKERS else 9999, 1)
         after = receiver.qp(UD)
 
         first, *rest = rows = self.link.rows(f"pid {sender.pid} qp-type RC")
