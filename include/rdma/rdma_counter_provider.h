@@ -12,8 +12,8 @@ struct netlink_ext_ack;
  *	leaves the field out if it is also optional.
  * @RDMA_COUNTER_FIELD_OPTIONAL: off until the user switches it on. Optional
  *	fields come last.
- * @RDMA_COUNTER_FIELD_GAUGE: a port-wide level, not a count. It is shown as
- *	read, so it may fall.
+ * @RDMA_COUNTER_FIELD_GAUGE: what the port reports is a level, or a sum that is
+ *	not ours. It is taken as read, so the port's total may fall.
  */
 enum rdma_counter_field_flags {
 	RDMA_COUNTER_FIELD_PORT_WIDE = BIT(0),
@@ -125,5 +125,6 @@ void *rdma_counter_priv(struct rdma_counter *counter);
 bool rdma_counter_has_optional(struct rdma_counter *counter);
 void rdma_counter_hold(struct rdma_counter *counter);
 void rdma_counter_drop(struct rdma_counter *counter);
+void rdma_counter_missed(struct rdma_counter *counter, struct ib_qp *qp, int error);
 
 #endif /* _RDMA_COUNTER_PROVIDER_H_ */

@@ -20,6 +20,7 @@ GUEST = [str(HERE.parent.parent / "scripts/run-guest.py"), "--bare", "--timeout=
 TEST_GUEST = GUEST + ["--kernel=test"]
 
 RXE = ["modes", "traffic", "scale", "namespaces", "requests", "lifetime"]
+MLX5 = ["mlx5_sets", "mlx5_steering", "mlx5_faults"]
 
 
 def matching(files, pattern, case_pattern):
@@ -49,6 +50,8 @@ def kunit_tests(pattern):
 # The longest first.
 GROUPS = [
     ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),
+    ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5)),
+    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", MLX5 + ["mlx5_stock"])),
     ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
     ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
     ("host", python_tests([], "host", ["build", "guest"])),

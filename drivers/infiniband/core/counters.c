@@ -102,6 +102,20 @@ static void count_miss(struct rdma_counter_port *port, struct ib_qp *qp, int err
 	trace_rdma_counter_auto_bind_failed(qp, port->num, error);
 }
 
+/**
+ * rdma_counter_missed() - report that a bind has not reached the hardware
+ * @counter: the QP's counter
+ * @qp: a QP whose bind had to wait, and then failed
+ * @error: why
+ *
+ * The QP stays bound, but counts elsewhere. It is counted as a miss.
+ */
+void rdma_counter_missed(struct rdma_counter *counter, struct ib_qp *qp, int error)
+{
+	count_miss(to_core_counter(counter)->port, qp, error);
+}
+EXPORT_SYMBOL_GPL(rdma_counter_missed);
+
 /* Return: the id of the counter that the QP has joined, or 0. */
 static u32 auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
 {

@@ -5,7 +5,8 @@
  *
  * Those do not say how wide a field is, nor whether it counts at all: bnxt_re
  * reports its live QPs this way. So nothing is widened, and where no counter can
- * add to a field it is passed through as a gauge.
+ * add to a field it is passed through as a gauge. So are the vport_ fields of an
+ * mlx5 representor, which are another function's.
  */
 #include <linux/netlink.h>
 #include <linux/slab.h>
@@ -174,7 +175,7 @@ int rdma_counter_stock_init(struct rdma_counter_port *port)
 		if (stats->descs[i].flags & IB_STAT_FLAG_OPTIONAL)
 			fields[i].flags = RDMA_COUNTER_FIELD_OPTIONAL |
 					  RDMA_COUNTER_FIELD_PORT_WIDE;
-		else if (!layout->bindable)
+		else if (!layout->bindable || strstarts(fields[i].name, "vport_"))
 			fields[i].flags = RDMA_COUNTER_FIELD_GAUGE;
 	}
 

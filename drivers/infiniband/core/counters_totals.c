@@ -34,8 +34,6 @@ void rdma_counter_set_destroy(struct rdma_counter_set *set)
 
 static u64 field_delta(const struct rdma_counter_field *field, u64 old, u64 new)
 {
-	if (field->flags & RDMA_COUNTER_FIELD_GAUGE)
-		return new - old;
 	if (field->bits < 64)
 		return (new - old) & GENMASK_ULL(field->bits - 1, 0);
 
@@ -49,8 +47,7 @@ bool rdma_counter_counts(const struct rdma_core_counter *counter,
 {
 	const struct rdma_counter_port *port = counter->port;
 
-	if (rdma_counter_field_is(port, index, RDMA_COUNTER_FIELD_PORT_WIDE |
-					       RDMA_COUNTER_FIELD_GAUGE))
+	if (rdma_counter_field_is(port, index, RDMA_COUNTER_FIELD_PORT_WIDE))
 		return false;
 	if (rdma_counter_field_is(port, index, RDMA_COUNTER_FIELD_OPTIONAL))
 		return counter->optional && test_bit(index, port->enabled);
@@ -83,8 +80,11 @@ static void refresh_set(struct rdma_counter_port *port,
 		if (counter && !rdma_counter_counts(counter, i))
 			continue;
 
-		delta = field_delta(&layout->fields[i], set->raw[i],
-				    set->fresh[i]);
+		if (!counter && rdma_counter_field_is(port, i, RDMA_COUNTER_FIELD_GAUGE))
+			delta = set->fresh[i] - set->raw[i];
+		else
+			delta = field_delta(&layout->fields[i], set->raw[i],
+					    set->fresh[i]);
 		set->raw[i] = set->fresh[i];
 		set->total[i] += delta;
 		port->total[i] += delta;
@@ -118,19 +118,28 @@ static struct rdma_core_counter *next_set(struct rdma_counter_port *port,
 	return counter;
 }
 
-/* One query for each set of the port. */
-void rdma_counter_sweep(struct rdma_counter_port *port)
+static void refresh_default_set(struct rdma_counter_port *port)
+{
+	guard(mutex)(&port->default_set.lock);
+	refresh_set(port, &port->default_set, NULL);
+}
+
+static void sweep_counters(struct rdma_counter_port *port)
 {
 	struct rdma_core_counter *counter = NULL;
-
-	scoped_guard(mutex, &port->default_set.lock)
-		refresh_set(port, &port->default_set, NULL);
 
 	while ((counter = next_set(port, counter))) {
 		scoped_guard(mutex, &counter->set.lock)
 			rdma_counter_refresh(counter);
 		cond_resched();
 	}
+}
+
+/* One query for each set of the port. */
+void rdma_counter_sweep(struct rdma_counter_port *port)
+{
+	refresh_default_set(port);
+	sweep_counters(port);
 }
 
 /* A field that was switched off will start from zero in hardware. */
@@ -187,6 +196,27 @@ void rdma_counter_schedule_poll(struct rdma_counter_port *port)
 				   port->poll_period);
 }
 
+/* Return: the least width among the fields that have none of these flags. */
+static unsigned int narrowest(const struct rdma_counter_layout *layout, u8 flags)
+{
+	unsigned int i, bits = 64;
+
+	for (i = 0; i < layout->num_fields; i++)
+		if (!(layout->fields[i].flags & flags))
+			bits = umin(bits, layout->fields[i].bits);
+	return bits;
+}
+
+static unsigned int port_bits(const struct rdma_counter_layout *layout)
+{
+	return narrowest(layout, RDMA_COUNTER_FIELD_GAUGE);
+}
+
+static unsigned int counter_bits(const struct rdma_counter_layout *layout)
+{
+	return layout->bindable ? narrowest(layout, RDMA_COUNTER_FIELD_PORT_WIDE) : 64;
+}
+
 static void poll_port(struct work_struct *work)
 {
 	struct rdma_counter_port *port =
@@ -194,17 +224,18 @@ static void poll_port(struct work_struct *work)
 
 	/* First, so that a slow sweep does not stretch the period. */
 	rdma_counter_schedule_poll(port);
-	rdma_counter_sweep(port);
+
+	if (port_bits(&port->layout) < 64)
+		refresh_default_set(port);
+	if (counter_bits(&port->layout) < 64)
+		sweep_counters(port);
 }
 
 static unsigned long poll_period(const struct rdma_counter_layout *layout)
 {
-	unsigned int i, bits = 64;
+	unsigned int bits = min(port_bits(layout), counter_bits(layout));
 	u64 msecs;
 
-	for (i = 0; i < layout->num_fields; i++)
-		if (!(layout->fields[i].flags & RDMA_COUNTER_FIELD_GAUGE))
-			bits = min_t(unsigned int, bits, layout->fields[i].bits);
 	if (bits == 64)
 		return 0;
 

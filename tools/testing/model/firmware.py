@@ -5,15 +5,39 @@ A method whose name starts with control_ can be called by a test in the guest.
 """
 
 from collections import Counter
+from dataclasses import dataclass
+
+INTERNAL_ERROR = 1
 
 
 class Refused(Exception):
     """Ends a command with a status."""
 
 
+@dataclass
+class Fault:
+    """Strikes the nth from now of some commands, or of all, and so many times in a row."""
+
+    commands: list | None = None
+    nth: int = 1
+    times: int = 1
+    seconds: float = 0
+    status: int = 0
+    only_report: bool = False   # the command takes effect all the same
+    hit: str | None = None
+
+    def strikes(self, name):
+        if self.commands is not None and name not in self.commands:
+            return False
+        self.nth -= 1
+        if not 0 >= self.nth > -self.times:
+            return False
+        self.hit = name
+        return True
+
+
 class Firmware:
     defaults = {}
-    failure_status = 1
 
     def __init__(self, scheduler):
         self.scheduler = scheduler
@@ -29,24 +53,18 @@ class Firmware:
     def run(self, name, execute, complete):
         """Log a command, and call complete(status) now or after its delay."""
         self.log.append(name)
-        status, delay = 0, 0
-        for fault in self.faults:
-            if fault["commands"] is None or name in fault["commands"]:
-                fault["nth"] -= 1
-                if 0 >= fault["nth"] > -fault["times"]:
-                    status, delay = status or fault["status"], delay + fault["seconds"]
-                    fault["hit"] = name
+        hits = [fault for fault in self.faults if fault.strikes(name)]
+        status = max((fault.status for fault in hits), default=0)
 
         def finish():
             try:
-                if status:
-                    raise Refused(status)
-                execute()
-                complete(0)
+                if not status or all(fault.only_report for fault in hits):
+                    execute()
+                complete(status)
             except Refused as refusal:
                 complete(refusal.args[0])
 
-        if delay:
+        if delay := sum(fault.seconds for fault in hits):
             self.scheduler.enter(delay, 0, finish)
         else:
             finish()
@@ -57,19 +75,19 @@ class Firmware:
             raise KeyError(f"unknown settings: {sorted(unknown)}")
         self.settings = {**self.defaults, **settings}
 
-    def control_fail(self, commands=None, nth=1, times=1, status=None):
-        """Refuse the nth from now of these commands, or of all, and so many in a row."""
-        self.faults.append({"commands": commands, "nth": nth, "times": times, "seconds": 0,
-                            "status": status or self.failure_status})
+    def control_fail(self, status=INTERNAL_ERROR, **fault):
+        self.faults.append(Fault(status=status, **fault))
 
-    def control_delay(self, seconds, commands=None, nth=1, times=1):
-        self.faults.append({"commands": commands, "nth": nth, "times": times,
-                            "seconds": seconds, "status": 0})
+    def control_delay(self, seconds, **fault):
+        self.faults.append(Fault(seconds=seconds, **fault))
 
     def control_heal(self):
-        """Drop all faults, and name the commands that they have hit."""
+        """Drop all faults, end their delays, and name the commands that they have hit."""
         faults, self.faults = self.faults, []
-        return [fault["hit"] for fault in faults if "hit" in fault]
+        for event in self.scheduler.queue:
+            self.scheduler.cancel(event)
+            event.action()
+        return [fault.hit for fault in faults if fault.hit]
 
     def control_commands(self):
         """Count the commands since the last call."""

@@ -75,6 +75,7 @@ class Model(CommandQueue, Steering):
     def on_enable_hca(self, request, response):
         self.objects = defaultdict(dict)
         self.roots = {}
+        self.last_read = {}
         self.port_wide = Counter()
         self.events = None
 
@@ -152,6 +153,7 @@ class Model(CommandQueue, Steering):
     def on_query_q_counter(self, request, response):
         values = self.find("Q_COUNTER", request["counter_set_id"])
         response.update(values)
+        self.last_read[request["counter_set_id"]] = values.copy()
         if request["clear"]:
             values.clear()
 
@@ -188,9 +190,16 @@ class Model(CommandQueue, Steering):
         elif not request["ctx.state"]:
             rq.set = 0
 
-    def set_of(self, qp):
+    def set_id_of(self, qp):
         """A raw-packet QP must have no send queue, so that it bears its RQ's number."""
-        return self.objects["Q_COUNTER"][(self.objects["QP"] | self.objects["RQ"])[qp].set]
+        return (self.objects["QP"] | self.objects["RQ"])[qp].set
+
+    def set_of(self, qp):
+        return self.objects["Q_COUNTER"][self.set_id_of(qp)]
+
+    def control_is_read(self, qp):
+        """Whether the driver has seen the present values of the QP's set."""
+        return self.last_read.get(self.set_id_of(qp)) == self.set_of(qp)
 
     def control_event(self, field, count=1, qp=None):
         """Count in the set that the QP's context names, or with no QP in a port-wide field."""

@@ -39,9 +39,10 @@ def run(command):
     return result.stdout
 
 
-def use_only_provider(name):
-    """libibverbs loads each one that is listed, which takes long under emulation."""
-    run("mount -t tmpfs providers /etc/libibverbs.d")
+def use_provider(name):
+    """Hide those not asked for: libibverbs loads them all, which is slow under emulation."""
+    if not os.path.ismount("/etc/libibverbs.d"):
+        run("mount -t tmpfs providers /etc/libibverbs.d")
     Path(f"/etc/libibverbs.d/{name}.driver").write_text(f"driver {name}\n")
     run("modprobe ib_uverbs")
 
@@ -186,6 +187,14 @@ class GuestTest(unittest.TestCase):
         self.addCleanup(lambda: agent.process.stdin.closed or agent.exit())
         return agent
 
+    def reader(self, command, once=False):
+        script = command if once else f"while :; do {command}; done"
+        process = subprocess.Popen(["sh", "-c", script],
+                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process
+
     def assert_settles(self, read, expected):
         """Some events are counted just after the application sees them complete."""
         try:
@@ -213,7 +222,7 @@ class RxeTest(GuestTest):
 
     def setUp(self):
         if not self.link.sysfs.exists():
-            use_only_provider("rxe")
+            use_provider("rxe")
             run(str(TOP / "scripts/guest-rxe.sh"))
         self.link.start_afresh()
         self.assertEqual(self.link.mode(), nldev.NONE)

@@ -30,6 +30,9 @@ static struct ibv_qp *qps[MAX_QPS];
 static unsigned int num_qps;
 static struct ibv_ah_attr path = { .is_global = 1, .dlid = 1, .grh.hop_limit = 1 };
 
+static struct ibv_counters *counters;
+static struct ibv_flow *flows[8];
+
 static unsigned long results[MAX_QPS];
 static unsigned int num_results;
 
@@ -66,22 +69,26 @@ static int init_qp(struct ibv_qp *qp, int port)
 	return ibv_modify_qp(qp, &attr, mask);
 }
 
-/* TYPE PORT COUNT RECEIVES: with port 0 the QPs stay in RESET */
+/* TYPE PORT COUNT RECEIVES FLAGS: with port 0 the QPs stay in RESET */
 static int do_create(const unsigned long *arg)
 {
 	for (unsigned long i = 0; i < arg[2]; i++) {
-		struct ibv_qp_init_attr attr = {
+		struct ibv_qp_init_attr_ex attr = {
 			.qp_type = arg[0],
 			.send_cq = send_cq,
 			.recv_cq = recv_cq,
-			.cap = { 1, arg[3], 1, 1, 0 },
+			.cap = { arg[0] != IBV_QPT_RAW_PACKET, arg[3], 1, 1, 0 },
+			.comp_mask = IBV_QP_INIT_ATTR_PD |
+				     (arg[4] ? IBV_QP_INIT_ATTR_CREATE_FLAGS : 0),
+			.pd = pd,
+			.create_flags = arg[4],
 		};
 		struct ibv_qp *qp;
 		int ret;
 
 		if (num_qps == MAX_QPS)
 			return E2BIG;
-		qp = ibv_create_qp(pd, &attr);
+		qp = ibv_create_qp_ex(context, &attr);
 		if (!qp)
 			return errno;
 		qps[num_qps++] = qp;
@@ -192,7 +199,7 @@ static int do_destroy(const unsigned long *arg)
 /* TYPE PORT: create and destroy QPs until that fails or there is input */
 static int do_churn(const unsigned long *arg)
 {
-	const unsigned long create[] = { arg[0], arg[1], 1, 1 };
+	const unsigned long create[] = { arg[0], arg[1], 1, 1, 0 };
 	struct pollfd input = { .fd = STDIN_FILENO, .events = POLLIN };
 	int ret = 0;
 
@@ -274,6 +281,60 @@ static int do_send(const unsigned long *arg)
 	return ret ?: answer(status);
 }
 
+static int do_counters_create(const unsigned long *arg)
+{
+	struct ibv_counters_init_attr attr = {};
+
+	(void)arg;
+	counters = ibv_create_counters(context, &attr);
+	return counters ? 0 : errno;
+}
+
+/* DESCRIPTION INDEX */
+static int do_counters_attach(const unsigned long *arg)
+{
+	struct ibv_counter_attach_attr attr = { .counter_desc = arg[0], .index = arg[1] };
+
+	return ibv_attach_counters_point_flow(counters, &attr, NULL);
+}
+
+/* COUNT */
+static int do_counters_read(const unsigned long *arg)
+{
+	num_results = arg[0];
+	return ibv_read_counters(counters, results, num_results, 0);
+}
+
+static int do_counters_destroy(const unsigned long *arg)
+{
+	(void)arg;
+	return ibv_destroy_counters(counters);
+}
+
+/* QP NUMBER: a counted flow for the MAC address that ends in that number */
+static int do_flow(const unsigned long *arg)
+{
+	struct {
+		struct ibv_flow_attr attr;
+		struct ibv_flow_spec_eth eth;
+		struct ibv_flow_spec_counter_action count;
+	} rule = {
+		{ .size = sizeof(rule), .num_of_specs = 2, .port = 1 },
+		{ IBV_FLOW_SPEC_ETH, sizeof(rule.eth), { .dst_mac[5] = arg[1] },
+		  { .dst_mac = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff } } },
+		{ IBV_FLOW_SPEC_ACTION_COUNT, sizeof(rule.count), counters },
+	};
+
+	flows[arg[1]] = ibv_create_flow(*slot_of(arg[0]), &rule.attr);
+	return flows[arg[1]] ? answer(arg[1]) : errno;
+}
+
+/* NUMBER */
+static int do_unflow(const unsigned long *arg)
+{
+	return ibv_destroy_flow(flows[arg[0]]);
+}
+
 /* The child takes over, and this process exits. Answers the child's pid. */
 static int do_hand_over(const unsigned long *arg)
 {
@@ -301,6 +362,12 @@ static const struct {
 	{ "memory", do_memory },
 	{ "receive", do_receive },
 	{ "send", do_send },
+	{ "counters_create", do_counters_create },
+	{ "counters_attach", do_counters_attach },
+	{ "counters_read", do_counters_read },
+	{ "counters_destroy", do_counters_destroy },
+	{ "flow", do_flow },
+	{ "unflow", do_unflow },
 	{ "hand_over", do_hand_over },
 };
 

@@ -7,12 +7,6 @@ from harness import RC, WRITE, RxeTest, run, wait_for
 
 
 class Lifetime(RxeTest):
-    def reader(self, command):
-        process = subprocess.Popen(["sh", "-c", f"while :; do {command}; done"],
-                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        self.addCleanup(process.wait)
-        self.addCleanup(process.kill)
-
     def remove_under_load(self, command):
         self.link.bind(1)
         self.link.set_lifespan(0)

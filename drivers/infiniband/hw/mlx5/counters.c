@@ -1,0 +1,370 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The provider for ConnectX: Q counter sets, and the values beside them that
+ * only a port has.
+ */
+#include <linux/mlx5/eswitch.h>
+#include <linux/module.h>
+#include <linux/unaligned.h>
+
+#include "counters_priv.h"
+
+static unsigned int counter_sets = 192;
+module_param(counter_sets, uint, 0644);
+MODULE_PARM_DESC(counter_sets,
+		 "Q counter sets that per-QP counters may take on each device; applications need the rest (default 192)");
+
+static struct mlx5_ib_counters *counters_of(struct ib_device *ibdev)
+{
+	return to_mdev(ibdev)->counters;
+}
+
+static bool is_representor(const struct mlx5_ib_counters *counters, u32 port)
+{
+	return counters->switchdev && port;
+}
+
+static bool can_read_vports(struct mlx5_core_dev *mdev)
+{
+	return MLX5_CAP_GEN(mdev, q_counter_other_vport) &&
+	       MLX5_CAP_GEN(mdev, q_counter_aggregation);
+}
+
+static struct mlx5_ib_fields *fields_of(struct mlx5_ib_counters *counters, u32 port)
+{
+	return is_representor(counters, port) ? &counters->vport : &counters->own;
+}
+
+/* Return: the default set of the port with the number @port_index + 1. */
+u16 mlx5_ib_get_counters_id(struct mlx5_ib_dev *dev, u32 port_index)
+{
+	struct mlx5_ib_counters *counters = dev->counters;
+
+	if (!counters)
+		return 0;
+	if (counters->switchdev)
+		port_index = counters->num_default_sets - 1;
+	return port_index < counters->num_default_sets ?
+	       counters->default_sets[port_index] : counters->default_sets[0];
+}
+
+static int alloc_set(struct mlx5_core_dev *mdev, u16 uid, u8 *set_id)
+{
+	u32 out[MLX5_ST_SZ_DW(alloc_q_counter_out)] = {};
+	u32 in[MLX5_ST_SZ_DW(alloc_q_counter_in)] = {};
+	int ret;
+
+	MLX5_SET(alloc_q_counter_in, in, opcode, MLX5_CMD_OP_ALLOC_Q_COUNTER);
+	MLX5_SET(alloc_q_counter_in, in, uid, uid);
+	ret = mlx5_cmd_exec_inout(mdev, alloc_q_counter, in, out);
+
+	/* From the firmware, either means that the pool is empty. */
+	if ((ret == -ENOMEM || ret == -EAGAIN) &&
+	    MLX5_GET(alloc_q_counter_out, out, status))
+		return -ENOSPC;
+	if (!ret)
+		*set_id = MLX5_GET(alloc_q_counter_out, out, counter_set_id);
+	return ret;
+}
+
+static void free_set(struct mlx5_ib_counters *counters, u8 set_id)
+{
+	u32 in[MLX5_ST_SZ_DW(dealloc_q_counter_in)] = {};
+
+	MLX5_SET(dealloc_q_counter_in, in, opcode, MLX5_CMD_OP_DEALLOC_Q_COUNTER);
+	MLX5_SET(dealloc_q_counter_in, in, counter_set_id, set_id);
+	if (mlx5_cmd_exec_in(counters->dev->mdev, dealloc_q_counter, in))
+		set_bit(set_id, counters->unfreed);
+}
+
+/* The pool is small enough that a lost set is worth asking about again. */
+static void retry_unfreed(struct mlx5_ib_counters *counters, unsigned int most)
+{
+	unsigned int set_id;
+
+	for_each_set_bit(set_id, counters->unfreed, MLX5_IB_MAX_SETS) {
+		if (!most--)
+			break;
+		clear_bit(set_id, counters->unfreed);
+		free_set(counters, set_id);
+	}
+}
+
+/* @in chooses the set. */
+static int query_set(struct mlx5_core_dev *mdev, u32 *in,
+		     const struct mlx5_ib_fields *table, u64 *values)
+{
+	u32 out[MLX5_ST_SZ_DW(query_q_counter_out)] = {};
+	unsigned int i;
+	int ret;
+
+	MLX5_SET(query_q_counter_in, in, opcode, MLX5_CMD_OP_QUERY_Q_COUNTER);
+	ret = mlx5_cmd_exec_inout(mdev, query_q_counter, in, out);
+	if (ret)
+		return ret;
+
+	for_each_field_of(i, table, MLX5_IB_Q_COUNTER)
+		values[i] = be32_to_cpup((void *)out + table->where[i]);
+	return 0;
+}
+
+static int read_set(struct mlx5_ib_counters *counters, u32 port, u8 set_id,
+		    u64 *values)
+{
+	u32 in[MLX5_ST_SZ_DW(query_q_counter_in)] = {};
+
+	MLX5_SET(query_q_counter_in, in, counter_set_id, set_id);
+	return query_set(counters->dev->mdev, in, fields_of(counters, port), values);
+}
+
+static int read_representor(struct mlx5_ib_counters *counters, u32 port,
+			    u64 *values)
+{
+	struct mlx5_eswitch_rep *rep = READ_ONCE(counters->dev->port[port - 1].rep);
+	u32 in[MLX5_ST_SZ_DW(query_q_counter_in)] = {};
+	struct mlx5_core_dev *mdev;
+
+	if (!rep || rep->vport == MLX5_VPORT_UPLINK)
+		return 0;
+
+	mdev = mlx5_eswitch_get_core_dev(rep->esw);
+	if (!mdev)
+		return -EOPNOTSUPP;
+
+	MLX5_SET(query_q_counter_in, in, other_vport, 1);
+	MLX5_SET(query_q_counter_in, in, vport_number, rep->vport);
+	MLX5_SET(query_q_counter_in, in, aggregate, 1);
+	return query_set(mdev, in, &counters->vport, values);
+}
+
+static void read_congestion(struct mlx5_ib_counters *counters, u32 port,
+			    u64 *values)
+{
+	struct mlx5_ib_fields *table = &counters->own;
+	unsigned int first = table->start[MLX5_IB_CONGESTION];
+	unsigned int count = table->start[MLX5_IB_CONGESTION + 1] - first;
+	struct mlx5_core_dev *mdev;
+	u64 sums[4];
+
+	if (!count || WARN_ON(count > ARRAY_SIZE(sums)))
+		return;
+
+	/* The other function of a multi-port device may be absent. */
+	mdev = mlx5_ib_get_native_port_mdev(counters->dev, port, NULL);
+	if (!mdev)
+		return;
+
+	if (!mlx5_lag_query_cong_counters(mdev, sums, count, table->where + first))
+		memcpy(values + first, sums, count * sizeof(*sums));
+	mlx5_ib_put_native_port_mdev(counters->dev, port);
+}
+
+static void read_ppcnt(struct mlx5_ib_counters *counters, u64 *values)
+{
+	const struct mlx5_ib_fields *table = &counters->own;
+	u32 reg[MLX5_ST_SZ_DW(ppcnt_reg)] = {};
+	unsigned int i;
+
+	if (table->start[MLX5_IB_PPCNT] == table->start[MLX5_IB_PPCNT + 1])
+		return;
+
+	MLX5_SET(ppcnt_reg, reg, local_port, 1);
+	MLX5_SET(ppcnt_reg, reg, grp, MLX5_ETHERNET_EXTENDED_COUNTERS_GROUP);
+	if (mlx5_core_access_reg(counters->dev->mdev, reg, sizeof(reg), reg,
+				 sizeof(reg), MLX5_REG_PPCNT, 0, 0))
+		return;
+
+	for_each_field_of(i, table, MLX5_IB_PPCNT)
+		values[i] = get_unaligned_be64((void *)reg + table->where[i]);
+}
+
+static int mlx5_ib_describe(struct ib_device *ibdev, u32 port,
+			    struct rdma_counter_layout *layout)
+{
+	struct mlx5_ib_counters *counters = counters_of(ibdev);
+	const struct mlx5_ib_fields *table = fields_of(counters, port);
+
+	if (port ? counters->switchdev && !can_read_vports(counters->dev->mdev) :
+		   !counters->switchdev)
+		return -EOPNOTSUPP;
+
+	layout->fields = table->fields;
+	layout->num_fields = table->start[MLX5_IB_SOURCES];
+	layout->bindable = port;
+	return 0;
+}
+
+/* A source that fails keeps its last values, and does not hold up the others. */
+static int mlx5_ib_read_port(struct ib_device *ibdev, u32 port, u64 *values)
+{
+	struct mlx5_ib_counters *counters = counters_of(ibdev);
+
+	if (is_representor(counters, port))
+		return read_representor(counters, port, values);
+
+	read_set(counters, port, counters->default_sets[port ? port - 1 : 0], values);
+	read_congestion(counters, port ?: 1, values);
+	read_ppcnt(counters, values);
+	if (port)
+		mlx5_ib_tally_read(mlx5_ib_port_tally(counters->steering, port),
+				   &counters->own, values);
+	return 0;
+}
+
+static int mlx5_ib_counter_alloc(struct rdma_counter *counter,
+				 struct netlink_ext_ack *extack)
+{
+	struct mlx5_ib_counters *counters = counters_of(counter->device);
+	struct mlx5_ib_counter *mcounter = to_mcounter(counter);
+	unsigned int budget = READ_ONCE(counter_sets);
+	struct mlx5_ib_tally *tally;
+	int ret;
+
+	if (atomic_read(&counters->sets_in_use) >= budget) {
+		NL_SET_ERR_MSG_FMT(extack, "The budget of %u counter sets is used up",
+				   budget);
+		return -ENOSPC;
+	}
+
+	retry_unfreed(counters, 1);
+	ret = alloc_set(counters->dev->mdev, MLX5_SHARED_RESOURCE_UID,
+			&mcounter->set_id);
+	if (ret == -ENOSPC)
+		NL_SET_ERR_MSG(extack, "The device has no counter set left");
+	if (ret)
+		return ret;
+
+	if (rdma_counter_has_optional(counter) && !counters->switchdev) {
+		tally = mlx5_ib_tally_create(mlx5_ib_port_tally(counters->steering,
+								counter->port));
+		if (IS_ERR(tally)) {
+			NL_SET_ERR_MSG(extack, "Cannot allocate flow counters");
+			free_set(counters, mcounter->set_id);
+			return PTR_ERR(tally);
+		}
+		mcounter->tally = tally;
+	}
+
+	atomic_inc(&counters->sets_in_use);
+	return 0;
+}
+
+static void mlx5_ib_counter_free(struct rdma_counter *counter)
+{
+	struct mlx5_ib_counters *counters = counters_of(counter->device);
+	struct mlx5_ib_counter *mcounter = to_mcounter(counter);
+
+	if (mcounter->tally)
+		mlx5_ib_tally_destroy(mcounter->tally);
+	free_set(counters, mcounter->set_id);
+	atomic_dec(&counters->sets_in_use);
+}
+
+static int mlx5_ib_counter_read(struct rdma_counter *counter, u64 *values)
+{
+	struct mlx5_ib_counters *counters = counters_of(counter->device);
+	struct mlx5_ib_counter *mcounter = to_mcounter(counter);
+	int ret;
+
+	ret = read_set(counters, counter->port, mcounter->set_id, values);
+	if (!ret && mcounter->tally)
+		mlx5_ib_tally_read(mcounter->tally, &counters->own, values);
+	return ret;
+}
+
+static int mlx5_ib_set_optional(struct ib_device *ibdev, u32 port,
+				unsigned int index, bool enable,
+				struct netlink_ext_ack *extack)
+{
+	struct mlx5_ib_counters *counters = counters_of(ibdev);
+
+	return mlx5_ib_steering_switch(counters->steering, port,
+				       counters->own.where[index], enable, extack);
+}
+
+static const struct rdma_counter_ops mlx5_ib_counter_ops = {
+	.priv_size = sizeof(struct mlx5_ib_counter),
+	.describe = mlx5_ib_describe,
+	.read_port = mlx5_ib_read_port,
+	.alloc = mlx5_ib_counter_alloc,
+	.free = mlx5_ib_counter_free,
+	.read = mlx5_ib_counter_read,
+	.bind = mlx5_ib_counter_bind,
+	.unbind = mlx5_ib_counter_unbind,
+	.set_optional = mlx5_ib_set_optional,
+};
+
+static int alloc_default_sets(struct mlx5_ib_counters *counters)
+{
+	struct mlx5_core_dev *mdev = counters->dev->mdev;
+	u16 uid = MLX5_CAP_GEN(mdev, log_max_uctx) ? MLX5_SHARED_RESOURCE_UID : 0;
+	unsigned int i;
+	int ret;
+
+	for (i = 0; i < counters->num_default_sets; i++) {
+		ret = alloc_set(mdev, uid, &counters->default_sets[i]);
+		if (ret) {
+			mlx5_ib_warn(counters->dev,
+				     "no default counter set for port %u: %d\n",
+				     i + 1, ret);
+			return ret;
+		}
+	}
+	return 0;
+}
+
+int mlx5_ib_counters_init(struct mlx5_ib_dev *dev)
+{
+	bool switchdev = is_mdev_switchdev_mode(dev->mdev);
+	unsigned int num_sets = dev->num_ports;
+	struct mlx5_ib_counters *counters;
+	int ret = -ENOMEM;
+
+	ib_set_device_ops(&dev->ib_dev, &mlx5_ib_flow_counters_ops);
+	if (!MLX5_CAP_GEN(dev->mdev, max_qp_cnt))
+		return 0;
+
+	/* One for the device's statistics, one for all ports that have any. */
+	if (switchdev)
+		num_sets = min(num_sets, can_read_vports(dev->mdev) ? 2U : 1U);
+
+	counters = kzalloc(struct_size(counters, default_sets, num_sets), GFP_KERNEL);
+	if (!counters)
+		return -ENOMEM;
+
+	counters->dev = dev;
+	counters->switchdev = switchdev;
+	counters->num_default_sets = num_sets;
+	mlx5_ib_list_own_fields(dev->mdev, &counters->own);
+	mlx5_ib_list_vport_fields(dev->mdev, &counters->vport);
+	dev->counters = counters;
+
+	if (!switchdev)
+		counters->steering = mlx5_ib_steering_create(dev);
+	if (switchdev || counters->steering)
+		ret = alloc_default_sets(counters) ?:
+		      rdma_counter_set_provider(&dev->ib_dev, &mlx5_ib_counter_ops);
+	if (ret)
+		mlx5_ib_counters_cleanup(dev);
+	return ret;
+}
+
+void mlx5_ib_counters_cleanup(struct mlx5_ib_dev *dev)
+{
+	struct mlx5_ib_counters *counters = dev->counters;
+	unsigned int i;
+
+	if (!counters)
+		return;
+
+	WARN_ON(atomic_read(&counters->sets_in_use));
+	if (counters->steering)
+		mlx5_ib_steering_destroy(counters->steering);
+	for (i = 0; i < counters->num_default_sets; i++)
+		if (counters->default_sets[i])
+			free_set(counters, counters->default_sets[i]);
+	retry_unfreed(counters, MLX5_IB_MAX_SETS);
+
+	dev->counters = NULL;
+	kfree(counters);
+}

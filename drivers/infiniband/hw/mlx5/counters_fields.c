@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which fields a device has. Their names and order are what users rely on.
+ */
+#include "counters_priv.h"
+
+struct q_field {
+	const char *name;
+	const char *vport_name;
+	size_t offset;
+};
+
+#define Q_FIELD(name) \
+	{ #name, "vport_" #name, MLX5_BYTE_OFF(query_q_counter_out, name) }
+
+static const struct q_field always[] = {
+	Q_FIELD(rx_write_requests), Q_FIELD(rx_read_requests),
+	Q_FIELD(rx_atomic_requests), Q_FIELD(rx_dct_connect),
+	Q_FIELD(out_of_buffer), {}
+};
+
+static const struct q_field sequence[] = { Q_FIELD(out_of_sequence), {} };
+
+static const struct q_field retransmission[] = {
+	Q_FIELD(duplicate_request), Q_FIELD(rnr_nak_retry_err),
+	Q_FIELD(packet_seq_err), Q_FIELD(implied_nak_seq_err),
+	Q_FIELD(local_ack_timeout_err), {}
+};
+
+static const struct q_field errors[] = {
+	Q_FIELD(resp_local_length_error), Q_FIELD(resp_cqe_error),
+	Q_FIELD(req_cqe_error), Q_FIELD(req_remote_invalid_request),
+	Q_FIELD(req_remote_access_errors), Q_FIELD(resp_remote_access_errors),
+	Q_FIELD(resp_cqe_flush_error), Q_FIELD(req_cqe_flush_error),
+	Q_FIELD(req_transport_retries_exceeded),
+	Q_FIELD(req_rnr_retries_exceeded), {}
+};
+
+static const struct q_field acceleration[] = {
+	Q_FIELD(roce_adp_retrans), Q_FIELD(roce_adp_retrans_to),
+	Q_FIELD(roce_slow_restart), Q_FIELD(roce_slow_restart_cnps),
+	Q_FIELD(roce_slow_restart_trans), {}
+};
+
+/* Fields must be added in the order of their sources. */
+static void add(struct mlx5_ib_fields *table, enum mlx5_ib_source source,
+		const char *name, size_t where, u8 flags)
+{
+	unsigned int i = table->start[MLX5_IB_SOURCES];
+
+	if (WARN_ON(i == MLX5_IB_MAX_FIELDS))
+		return;
+
+	table->fields[i].name = name;
+	table->fields[i].bits = source == MLX5_IB_Q_COUNTER ? 32 : 64;
+	table->fields[i].flags = flags;
+	table->where[i] = where;
+	while (source++ < MLX5_IB_SOURCES)
+		table->start[source] = i + 1;
+}
+
+static void add_q_fields(struct mlx5_core_dev *mdev,
+			 struct mlx5_ib_fields *table, bool vport)
+{
+	const struct q_field *groups[] = {
+		always,
+		MLX5_CAP_GEN(mdev, out_of_seq_cnt) ? sequence : NULL,
+		MLX5_CAP_GEN(mdev, retransmission_q_counters) ? retransmission : NULL,
+		MLX5_CAP_GEN(mdev, enhanced_error_q_counters) ? errors : NULL,
+		MLX5_CAP_GEN(mdev, roce_accl) ? acceleration : NULL,
+	};
+	const struct q_field *field;
+	unsigned int i;
+
+	/* Another function's aggregate falls when that function frees a set. */
+	for (i = 0; i < ARRAY_SIZE(groups); i++)
+		for (field = groups[i]; field && field->name; field++)
+			add(table, MLX5_IB_Q_COUNTER,
+			    vport ? field->vport_name : field->name,
+			    field->offset, vport ? RDMA_COUNTER_FIELD_GAUGE : 0);
+}
+
+#define add_congestion(table, name)					\
+	add(table, MLX5_IB_CONGESTION, #name,				\
+	    MLX5_BYTE_OFF(query_cong_statistics_out, name##_high),	\
+	    RDMA_COUNTER_FIELD_PORT_WIDE)
+
+static void add_optional(struct mlx5_ib_fields *table, const char *name,
+			 enum mlx5_ib_optional_field field)
+{
+	add(table, MLX5_IB_STEERING, name, field, RDMA_COUNTER_FIELD_OPTIONAL);
+}
+
+void mlx5_ib_list_own_fields(struct mlx5_core_dev *mdev,
+			     struct mlx5_ib_fields *table)
+{
+	add_q_fields(mdev, table, false);
+
+	if (MLX5_CAP_GEN(mdev, cc_query_allowed)) {
+		add_congestion(table, rp_cnp_ignored);
+		add_congestion(table, rp_cnp_handled);
+		add_congestion(table, np_ecn_marked_roce_packets);
+		add_congestion(table, np_cnp_sent);
+	}
+
+	if (MLX5_CAP_PCAM_FEATURE(mdev, rx_icrc_encapsulated_counter))
+		add(table, MLX5_IB_PPCNT, "rx_icrc_encapsulated",
+		    MLX5_BYTE_OFF(ppcnt_reg, counter_set) +
+		    MLX5_BYTE_OFF(eth_extended_cntrs_grp_data_layout,
+				  rx_icrc_encapsulated_high),
+		    RDMA_COUNTER_FIELD_PORT_WIDE);
+
+	add_optional(table, "cc_rx_ce_pkts", MLX5_IB_RX_CE_PKTS);
+	if (MLX5_CAP_FLOWTABLE(mdev, ft_field_support_2_nic_receive_rdma.bth_opcode))
+		add_optional(table, "cc_rx_cnp_pkts", MLX5_IB_RX_CNP_PKTS);
+	if (MLX5_CAP_FLOWTABLE(mdev, ft_field_support_2_nic_transmit_rdma.bth_opcode))
+		add_optional(table, "cc_tx_cnp_pkts", MLX5_IB_TX_CNP_PKTS);
+	add_optional(table, "rdma_tx_packets", MLX5_IB_TX_PACKETS);
+	add_optional(table, "rdma_tx_bytes", MLX5_IB_TX_BYTES);
+	add_optional(table, "rdma_rx_packets", MLX5_IB_RX_PACKETS);
+	add_optional(table, "rdma_rx_bytes", MLX5_IB_RX_BYTES);
+}
+
+void mlx5_ib_list_vport_fields(struct mlx5_core_dev *mdev,
+			       struct mlx5_ib_fields *table)
+{
+	add_q_fields(mdev, table, true);
+}

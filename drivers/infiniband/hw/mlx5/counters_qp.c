@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Getting a set's id into a QP's context. The firmware takes it on the move from
+ * RESET to INIT, and on a QP in RTS. In the other states a change has to wait,
+ * and the old set stays held for as long as the context names it.
+ */
+#include "counters_priv.h"
+
+static struct mlx5_ib_dev *dev_of(struct mlx5_ib_qp *qp)
+{
+	return to_mdev(qp->ibqp.device);
+}
+
+/* Such a QP is an RQ and an SQ, and only the RQ counts. */
+static bool is_raw(const struct mlx5_ib_qp *qp)
+{
+	return qp->type == IB_QPT_RAW_PACKET || (qp->flags & IB_QP_CREATE_SOURCE_QPN);
+}
+
+static u16 set_id_for(struct mlx5_ib_qp *qp, struct rdma_counter *counter,
+		      u32 port_index)
+{
+	if (counter)
+		return to_mcounter(counter)->set_id;
+	return mlx5_ib_get_counters_id(dev_of(qp), port_index);
+}
+
+static void now_names(struct mlx5_ib_qp *qp, struct rdma_counter *counter)
+{
+	struct rdma_counter *old = qp->counting.named;
+
+	if (counter)
+		rdma_counter_hold(counter);
+	qp->counting.named = counter;
+	if (old)
+		rdma_counter_drop(old);
+}
+
+static int move_rq(struct mlx5_ib_qp *qp, u16 set_id)
+{
+	struct mlx5_ib_rq *rq = &qp->raw_packet_qp.rq;
+	u32 in[MLX5_ST_SZ_DW(modify_rq_in)] = {};
+
+	if (!qp->rq.wqe_cnt)
+		return 0;
+
+	MLX5_SET(modify_rq_in, in, uid, to_mpd(qp->ibqp.pd)->uid);
+	MLX5_SET(modify_rq_in, in, rq_state, MLX5_RQC_STATE_RDY);
+	MLX5_SET(modify_rq_in, in, ctx.state, MLX5_RQC_STATE_RDY);
+	MLX5_SET(modify_rq_in, in, ctx.counter_set_id, set_id);
+	MLX5_SET64(modify_rq_in, in, modify_bitmask,
+		   MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID);
+	return mlx5_core_modify_rq(dev_of(qp)->mdev, rq->base.mqp.qpn, in);
+}
+
+static int move_qp(struct mlx5_ib_qp *qp, u16 set_id)
+{
+	const struct mlx5_core_qp *mqp = &qp->trans_qp.base.mqp;
+	u32 in[MLX5_ST_SZ_DW(rts2rts_qp_in)] = {};
+
+	MLX5_SET(rts2rts_qp_in, in, opcode, MLX5_CMD_OP_RTS2RTS_QP);
+	MLX5_SET(rts2rts_qp_in, in, uid, mqp->uid);
+	MLX5_SET(rts2rts_qp_in, in, qpn, mqp->qpn);
+	MLX5_SET(rts2rts_qp_in, in, opt_param_mask, MLX5_QP_OPTPAR_COUNTER_SET_ID);
+	MLX5_SET(rts2rts_qp_in, in, qpc.counter_set_id, set_id);
+	return mlx5_cmd_exec_in(dev_of(qp)->mdev, rts2rts_qp, in);
+}
+
+/* An RQ runs from INIT on, and one that only receives may never reach RTS. */
+static bool can_move_now(const struct mlx5_ib_qp *qp)
+{
+	if (is_raw(qp))
+		return !qp->rq.wqe_cnt ||
+		       qp->raw_packet_qp.rq.state == MLX5_RQC_STATE_RDY;
+	return qp->state == IB_QPS_RTS;
+}
+
+static int move_now(struct mlx5_ib_qp *qp, struct rdma_counter *counter)
+{
+	u16 set_id = set_id_for(qp, counter, qp->port - 1);
+	int ret;
+
+	ret = is_raw(qp) ? move_rq(qp, set_id) : move_qp(qp, set_id);
+	if (!ret)
+		now_names(qp, counter);
+	return ret;
+}
+
+/* @counter is NULL for the default set. */
+static int retarget(struct mlx5_ib_qp *qp, struct rdma_counter *counter,
+		    struct netlink_ext_ack *extack)
+{
+	int ret;
+
+	lockdep_assert_held(&qp->mutex);
+
+	if (qp->state != IB_QPS_RESET && counter != qp->counting.named) {
+		if (!is_raw(qp) &&
+		    !MLX5_CAP_GEN(dev_of(qp)->mdev, rts2rts_qp_counters_set_id)) {
+			NL_SET_ERR_MSG(extack,
+				       "The firmware cannot move a QP that is past RESET");
+			return -EOPNOTSUPP;
+		}
+
+		ret = can_move_now(qp) ? move_now(qp, counter) : 0;
+		if (ret) {
+			NL_SET_ERR_MSG(extack, "The firmware refused to move the QP");
+			return ret;
+		}
+	}
+
+	qp->counting.wanted = counter;
+	return 0;
+}
+
+static void remove_tap(struct mlx5_ib_qp *qp)
+{
+	if (qp->counting.tap)
+		mlx5_ib_tap_destroy(qp->counting.tap);
+	qp->counting.tap = NULL;
+}
+
+int mlx5_ib_counter_bind(struct rdma_counter *counter, struct ib_qp *ibqp,
+			 u32 port, struct netlink_ext_ack *extack)
+{
+	struct mlx5_ib_tally *tally = to_mcounter(counter)->tally;
+	struct mlx5_ib_qp *qp = to_mqp(ibqp);
+	struct mlx5_ib_tap *tap;
+	int ret;
+
+	if (qp->type == IB_QPT_GSI) {
+		NL_SET_ERR_MSG(extack, "QP 1 is made of several QPs, and cannot be bound");
+		return -EOPNOTSUPP;
+	}
+	if (is_raw(qp) && !MLX5_CAP_GEN(dev_of(qp)->mdev, modify_rq_counter_set_id)) {
+		NL_SET_ERR_MSG(extack, "The firmware cannot count for a raw-packet QP");
+		return -EOPNOTSUPP;
+	}
+
+	guard(mutex)(&qp->mutex);
+
+	/* A raw QP has no RDMA packets, and its number may be another QP's. */
+	if (tally && !is_raw(qp)) {
+		tap = mlx5_ib_tap_create(tally, qp->trans_qp.base.mqp.qpn);
+		if (IS_ERR(tap)) {
+			NL_SET_ERR_MSG(extack,
+				       "Cannot add the QP's rules for optional counters");
+			return PTR_ERR(tap);
+		}
+		qp->counting.tap = tap;
+	}
+
+	ret = retarget(qp, counter, extack);
+	if (ret)
+		remove_tap(qp);
+	return ret;
+}
+
+int mlx5_ib_counter_unbind(struct rdma_counter *counter, struct ib_qp *ibqp,
+			   u32 port, struct netlink_ext_ack *extack)
+{
+	struct mlx5_ib_qp *qp = to_mqp(ibqp);
+	int ret;
+
+	guard(mutex)(&qp->mutex);
+
+	ret = retarget(qp, NULL, extack);
+	if (!ret)
+		remove_tap(qp);
+	return ret;
+}
+
+/* Return: the set for a QP that is about to move from RESET to INIT. */
+u16 mlx5_ib_qp_counting_init(struct mlx5_ib_qp *qp, u32 port_index)
+{
+	/* Its RQ keeps the set even if the verb then fails on the SQ. */
+	if (is_raw(qp) && !qp->counting.named)
+		now_names(qp, qp->counting.wanted);
+
+	return set_id_for(qp, qp->counting.wanted, port_index);
+}
+
+/* After a modify has succeeded, which nothing here may change. */
+void mlx5_ib_qp_counting_modified(struct mlx5_ib_qp *qp,
+				  enum ib_qp_state old_state)
+{
+	struct rdma_counter *wanted = qp->counting.wanted;
+	int ret;
+
+	lockdep_assert_held(&qp->mutex);
+
+	if (qp->state == IB_QPS_RESET) {
+		now_names(qp, NULL);
+	} else if (old_state == IB_QPS_RESET) {
+		now_names(qp, wanted);
+	} else if (wanted != qp->counting.named && can_move_now(qp)) {
+		/* The change stays pending, and the next modify tries again. */
+		ret = move_now(qp, wanted);
+		if (ret && wanted)
+			rdma_counter_missed(wanted, &qp->ibqp, ret);
+	}
+}
+
+/* Before the destroy, while no other QP can have this one's number. */
+void mlx5_ib_qp_counting_stop(struct mlx5_ib_qp *qp)
+{
+	remove_tap(qp);
+}
+
+void mlx5_ib_qp_counting_destroyed(struct mlx5_ib_qp *qp)
+{
+	now_names(qp, NULL);
+}

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The steering rules behind the optional fields.
+ *
+ * mlx5_core has too few priorities for a table for each field, and a packet
+ * stops at the first rule that it matches. So each direction has one table, in
+ * which every scope and class has a fixed range of indices, the most specific
+ * first. A packet is then counted exactly once. Tables and groups exist only
+ * while they have rules.
+ */
+#include <linux/mlx5/fs.h>
+#include <net/inet_ecn.h>
+#include <rdma/ib_hdrs.h>
+
+#include "counters_rules.h"
+
+#define MAX_LOG_TABLE_SIZE 16
+
+static const struct {
+	bool tx, ce, cnp;
+} classes[MLX5_IB_PACKET_CLASSES] = {
+	[MLX5_IB_RX_CE_CNP] = { .ce = true, .cnp = true },
+	[MLX5_IB_RX_CE] = { .ce = true },
+	[MLX5_IB_RX_CNP] = { .cnp = true },
+	[MLX5_IB_TX_CNP] = { .tx = true, .cnp = true },
+	[MLX5_IB_TX_REST] = { .tx = true },
+};
+
+static struct mlx5_flow_namespace *namespace_of(struct mlx5_core_dev *mdev, bool tx)
+{
+	return mlx5_get_flow_namespace(mdev, tx ? MLX5_FLOW_NAMESPACE_RDMA_TX_COUNTERS :
+						  MLX5_FLOW_NAMESPACE_RDMA_RX_COUNTERS);
+}
+
+static bool can_encrypt(struct mlx5_core_dev *mdev)
+{
+	return MLX5_CAP_GEN(mdev, ipsec_offload) ||
+	       (MLX5_CAP_GEN_64(mdev, general_obj_types) &
+		MLX5_GENERAL_OBJ_TYPES_CAP_MACSEC_OFFLOAD);
+}
+
+static bool can_match_port(struct mlx5_core_dev *mdev)
+{
+	return mlx5_core_mp_enabled(mdev) &&
+	       MLX5_CAP_FLOWTABLE_RDMA_RX(mdev, ft_field_support.source_vhca_port) &&
+	       MLX5_CAP_FLOWTABLE_RDMA_TX(mdev, ft_field_support.source_vhca_port);
+}
+
+/* Return: why the device cannot count a class, or NULL if it can. */
+const char *mlx5_ib_class_obstacle(struct mlx5_ib_dev *dev,
+				   enum mlx5_ib_packet_class class)
+{
+	struct mlx5_core_dev *mdev = dev->mdev;
+
+	/*
+	 * On receive the counters come after decryption. On transmit they come
+	 * before encryption, and a rule that counts can only accept the packet.
+	 */
+	if (classes[class].tx && can_encrypt(mdev))
+		return "Counting sent packets could let them skip IPsec or MACsec";
+	if (!namespace_of(mdev, classes[class].tx))
+		return "The firmware cannot steer RDMA packets";
+	if (dev->num_ports > 1 && !can_match_port(mdev))
+		return "The firmware cannot tell the ports' packets apart";
+	if (classes[class].ce &&
+	    !MLX5_CAP_FLOWTABLE_RDMA_RX(mdev, ft_field_support.outer_ip_version))
+		return "The firmware cannot match on IP headers";
+	return NULL;
+}
+
+static unsigned int table_size(struct mlx5_core_dev *mdev, bool tx)
+{
+	u32 log_size = tx ? MLX5_CAP_FLOWTABLE_RDMA_TX(mdev, log_max_ft_size) :
+			    MLX5_CAP_FLOWTABLE_RDMA_RX(mdev, log_max_ft_size);
+
+	return BIT(umin(log_size, MAX_LOG_TABLE_SIZE));
+}
+
+/* The ECN bits mean something only beside an IP version, and there are two. */
+static unsigned int entries_per_rule(enum mlx5_ib_packet_class class)
+{
+	return classes[class].ce ? 2 : 1;
+}
+
+static unsigned int entries_before(enum mlx5_ib_packet_class end, bool tx)
+{
+	unsigned int class, entries = 0;
+
+	for (class = 0; class < end; class++)
+		if (classes[class].tx == tx)
+			entries += entries_per_rule(class);
+	return entries;
+}
+
+/* Return: for how many ports or QPs a table has room. */
+static unsigned int capacity(struct mlx5_ib_dev *dev,
+			     enum mlx5_ib_rule_scope scope, bool tx)
+{
+	unsigned int all = table_size(dev->mdev, tx) /
+			   entries_before(MLX5_IB_PACKET_CLASSES, tx);
+	unsigned int ports = umin(all, dev->num_ports);
+
+	return scope == MLX5_IB_SCOPE_PORT ? ports : all - ports;
+}
+
+static unsigned int first_index(struct mlx5_ib_dev *dev,
+				enum mlx5_ib_rule_scope scope,
+				enum mlx5_ib_packet_class class)
+{
+	bool tx = classes[class].tx;
+	unsigned int index = entries_before(class, tx) * capacity(dev, scope, tx);
+
+	if (scope == MLX5_IB_SCOPE_PORT)
+		index += entries_before(MLX5_IB_PACKET_CLASSES, tx) *
+			 capacity(dev, MLX5_IB_SCOPE_QP, tx);
+	return index;
+}
+
+#define MATCH(spec, headers, field, value)					\
+	do {									\
+		MLX5_SET_TO_ONES(fte_match_param, (spec)->match_criteria, field); \
+		MLX5_SET(fte_match_param, (spec)->match_value, field, value);	\
+		(spec)->match_criteria_enable |= (headers);			\
+	} while (0)
+
+static void match_class(struct mlx5_flow_spec *spec,
+			enum mlx5_ib_packet_class class, unsigned int entry)
+{
+	if (classes[class].ce) {
+		MATCH(spec, MLX5_MATCH_OUTER_HEADERS, outer_headers.ip_version,
+		      entry ? 6 : 4);
+		MATCH(spec, MLX5_MATCH_OUTER_HEADERS, outer_headers.ip_ecn, INET_ECN_CE);
+	}
+	if (classes[class].cnp)
+		MATCH(spec, MLX5_MATCH_MISC_PARAMETERS, misc_parameters.bth_opcode,
+		      IB_BTH_OPCODE_CNP);
+}
+
+static void match_scope(struct mlx5_flow_spec *spec, struct mlx5_ib_dev *dev,
+			enum mlx5_ib_rule_scope scope, bool tx, u32 number)
+{
+	u8 misc = MLX5_MATCH_MISC_PARAMETERS;
+
+	if (scope == MLX5_IB_SCOPE_QP && tx)
+		MATCH(spec, misc, misc_parameters.source_sqn, number);
+	else if (scope == MLX5_IB_SCOPE_QP)
+		MATCH(spec, misc, misc_parameters.bth_dst_qp, number);
+	else if (can_match_port(dev->mdev))
+		MATCH(spec, misc, misc_parameters.source_vhca_port, number);
+}
+
+static int get_table(struct mlx5_ib_rules *rules, bool tx)
+{
+	struct mlx5_core_dev *mdev = rules->dev->mdev;
+	struct mlx5_flow_table_attr attr = { .max_fte = table_size(mdev, tx) };
+	struct mlx5_flow_table *table;
+
+	if (!rules->tables[tx].groups) {
+		table = mlx5_create_flow_table(namespace_of(mdev, tx), &attr);
+		if (IS_ERR(table))
+			return PTR_ERR(table);
+		rules->tables[tx].table = table;
+	}
+	rules->tables[tx].groups++;
+	return 0;
+}
+
+static void put_table(struct mlx5_ib_rules *rules, bool tx)
+{
+	if (!--rules->tables[tx].groups)
+		mlx5_destroy_flow_table(rules->tables[tx].table);
+}
+
+static int create_group(struct mlx5_ib_rules *rules, enum mlx5_ib_rule_scope scope,
+			enum mlx5_ib_packet_class class,
+			const struct mlx5_flow_spec *spec)
+{
+	u32 *in __free(kfree) = kzalloc(MLX5_ST_SZ_BYTES(create_flow_group_in), GFP_KERNEL);
+	unsigned int first = first_index(rules->dev, scope, class);
+	bool tx = classes[class].tx;
+	struct mlx5_flow_group *group;
+	int ret;
+
+	ret = in ? get_table(rules, tx) : -ENOMEM;
+	if (ret)
+		return ret;
+
+	MLX5_SET(create_flow_group_in, in, start_flow_index, first);
+	MLX5_SET(create_flow_group_in, in, end_flow_index,
+		 first + entries_per_rule(class) * capacity(rules->dev, scope, tx) - 1);
+	MLX5_SET(create_flow_group_in, in, match_criteria_enable,
+		 spec->match_criteria_enable);
+	memcpy(MLX5_ADDR_OF(create_flow_group_in, in, match_criteria),
+	       spec->match_criteria, sizeof(spec->match_criteria));
+
+	group = mlx5_create_flow_group(rules->tables[tx].table, in);
+	if (IS_ERR(group)) {
+		put_table(rules, tx);
+		return PTR_ERR(group);
+	}
+	rules->groups[scope][class].group = group;
+	return 0;
+}
+
+/**
+ * mlx5_ib_rule_add() - count one class of a QP's or a port's packets
+ * @rules: the device's tables
+ * @rule: zeroed; for mlx5_ib_rule_remove()
+ * @scope: QP or port
+ * @class: one with no obstacle
+ * @number: of the QP or port
+ * @fc: where to count
+ *
+ * Return: 0, -ENOSPC if the table is full, or the firmware's error
+ */
+int mlx5_ib_rule_add(struct mlx5_ib_rules *rules, struct mlx5_ib_rule *rule,
+		     enum mlx5_ib_rule_scope scope,
+		     enum mlx5_ib_packet_class class, u32 number,
+		     struct mlx5_fc *fc)
+{
+	struct mlx5_flow_spec *spec __free(kfree) = kzalloc(sizeof(*spec), GFP_KERNEL);
+	unsigned int i, *count = &rules->groups[scope][class].rules;
+	struct mlx5_flow_destination counter = {
+		.type = MLX5_FLOW_DESTINATION_TYPE_COUNTER,
+		.counter_id = mlx5_fc_id(fc),
+	};
+	struct mlx5_flow_act act = {
+		.action = MLX5_FLOW_CONTEXT_ACTION_COUNT | MLX5_FLOW_CONTEXT_ACTION_ALLOW,
+	};
+	struct mlx5_flow_handle *handle;
+	bool tx = classes[class].tx;
+	int ret;
+
+	if (!spec)
+		return -ENOMEM;
+	if (*count >= capacity(rules->dev, scope, tx))
+		return -ENOSPC;
+
+	match_scope(spec, rules->dev, scope, tx, number);
+	match_class(spec, class, 0);
+	ret = *count ? 0 : create_group(rules, scope, class, spec);
+	if (ret)
+		return ret;
+	++*count;
+
+	for (i = 0; i < entries_per_rule(class); i++) {
+		match_class(spec, class, i);
+		handle = mlx5_add_flow_rules(rules->tables[tx].table, spec, &act,
+					     &counter, 1);
+		if (IS_ERR(handle)) {
+			mlx5_ib_rule_remove(rules, rule, scope, class);
+			return PTR_ERR(handle);
+		}
+		rule->handles[i] = handle;
+	}
+	return 0;
+}
+
+void mlx5_ib_rule_remove(struct mlx5_ib_rules *rules, struct mlx5_ib_rule *rule,
+			 enum mlx5_ib_rule_scope scope,
+			 enum mlx5_ib_packet_class class)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(rule->handles) && rule->handles[i]; i++)
+		mlx5_del_flow_rules(rule->handles[i]);
+	memset(rule, 0, sizeof(*rule));
+
+	if (--rules->groups[scope][class].rules)
+		return;
+
+	mlx5_destroy_flow_group(rules->groups[scope][class].group);
+	put_table(rules, classes[class].tx);
+}

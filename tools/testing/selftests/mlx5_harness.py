@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests on the ConnectX-5 model share."""
+
+import nldev
+from harness import RC
+from modelled import Adapter, ModelTest
+
+STOCK, STOCK_DRIVER = ("driver", "core"), ("driver",)
+CE, CNP = 3, 0x81
+PACKETS, BYTES = 0, 1
+
+
+class Mlx5Test(ModelTest):
+    adapter = Adapter("mlx5", 0x1017)
+
+    def process(self):
+        agent = self.agent()
+        agent.do("path", 1, 0, 0, 1)
+        return agent
+
+    def running_qp(self, agent, kind=RC):
+        qp = agent.qp(kind)
+        agent.connect(qp, qp)
+        return qp
+
+    def event(self, qp, count=1):
+        self.model.event(qp=qp, field="out_of_buffer", count=count)
+
+    def sets(self):
+        """Without the port's default set."""
+        return self.model.objects()["Q_COUNTER"] - 1
+
+    def choose(self, *names):
+        """Switch these optional fields on, and the others off."""
+        address = self.link.address()
+        (reply,) = nldev.request(nldev.STAT_GET_STATUS, address)
+        fields = [dict(nldev.unpack(entry))[nldev.HWCOUNTER_NAME][:-1].decode()
+                  for _, entry in nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])]
+        nldev.request(nldev.STAT_SET, {**address, nldev.HWCOUNTERS | nldev.NESTED: b"".join(
+            nldev.attribute(nldev.HWCOUNTER_INDEX, fields.index(name)) for name in names)})
+
+    def receive(self, qp, count, size=100, ip_version=4, **fields):
+        self.model.packets(table="rdma_rx", to_qp=qp, count=count, size=size,
+                           ip_version=ip_version, **fields)
+
+    def transmit(self, qp, count, size=100, **fields):
+        self.model.packets(table="rdma_tx", from_qp=qp, count=count, size=size, **fields)
+
+    def flow_counters(self, agent, *points):
+        agent.do("counters_create")
+        for point in points:
+            agent.do("counters_attach", *point)
