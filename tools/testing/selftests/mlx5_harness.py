@@ -2,7 +2,7 @@
 """What the tests on the ConnectX-5 model share."""
 
 import nldev
-from harness import RC
+from harness import UD
 from modelled import Adapter, ModelTest
 
 STOCK, STOCK_DRIVER = ("driver", "core"), ("driver",)
@@ -18,7 +18,8 @@ class Mlx5Test(ModelTest):
         agent.do("path", 1, 0, 0, 1)
         return agent
 
-    def running_qp(self, agent, kind=RC):
+    def running_qp(self, agent, kind=UD):
+        """UD needs no address, and a RoCE port without a netdev has none."""
         qp = agent.qp(kind)
         agent.connect(qp, qp)
         return qp

@@ -314,7 +314,7 @@ static int do_counters_destroy(const unsigned long *arg)
 /* QP NUMBER: a counted flow for the MAC address that ends in that number */
 static int do_flow(const unsigned long *arg)
 {
-	struct {
+	struct __attribute__((packed, aligned(8))) {
 		struct ibv_flow_attr attr;
 		struct ibv_flow_spec_eth eth;
 		struct ibv_flow_spec_counter_action count;

@@ -4,7 +4,7 @@
 import contextlib
 
 import nldev
-from harness import RAW_PACKET, run
+from harness import RAW_PACKET, UD, run
 from mlx5_harness import PACKETS, Mlx5Test
 
 FIELDS = ["cc_rx_ce_pkts", "rdma_rx_bytes", "rdma_tx_packets"]
@@ -20,7 +20,7 @@ UNCHECKED = ["DEALLOC_FLOW_COUNTER", "DELETE_FLOW_TABLE_ENTRY", "DESTROY_FLOW_GR
 class Faults(Mlx5Test):
     def scenario(self):
         user, refusals = self.user, contextlib.suppress(nldev.Refusal, OSError)
-        rc, pending = self.running_qp(user), user.qp()
+        running, pending = self.running_qp(user), user.qp(UD)
         with refusals:
             self.choose(*FIELDS[:1])
         with refusals:
@@ -31,7 +31,7 @@ class Faults(Mlx5Test):
         with refusals:
             self.choose(*FIELDS[1:])
         with refusals:
-            self.unbind(self.bind(rc))
+            self.unbind(self.bind(running))
         nldev.request(nldev.STAT_GET, self.link.address())
 
         self.flow_counters(user, (PACKETS, 0))
@@ -41,7 +41,7 @@ class Faults(Mlx5Test):
                 user.do("counters_read", 1)
             user.do("unflow", flow)
         user.do("counters_destroy")
-        user.do("destroy", rc)
+        user.do("destroy", running)
         user.do("destroy", pending)
         self.choose()
 

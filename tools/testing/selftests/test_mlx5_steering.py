@@ -75,7 +75,8 @@ class Optional(Mlx5Test):
         self.assertEqual(busy(self.link.row_of(qp)), expected)
 
         self.unbind(counter)
-        self.assertEqual(self.link.totals(), expected + self.traffic(qp, 1))
+        expected += self.traffic(qp, 1)
+        self.assertEqual(self.link.totals(), expected)
 
     def test_only_the_rules_that_are_needed_exist(self):
         self.use()
@@ -91,17 +92,17 @@ class Optional(Mlx5Test):
             self.choose(*RX)
 
     def test_full_table_is_a_miss(self):
-        # Six entries for each of the port and four QPs.
-        self.use(log_max_ft_size=5)
+        # Six entries for each of the port and 20 QPs.
+        self.use(log_max_ft_size=7)
         self.choose(*RX)
         self.request(nldev.STAT_SET, {nldev.MODE: nldev.AUTO, nldev.MASK: nldev.BY_TYPE,
                                       nldev.OPTIONAL_COUNTERS: b"\1"})
-        qps = self.process().do("create", RC, 1, 5, 1)
+        qps = self.process().do("create", RC, 1, 21, 1)
         for qp in qps:
             self.receive(qp, 1)
         (row,) = self.link.rows()
-        self.assertEqual((row["lqpn"], row["rdma_rx_packets"]), (qps[:4], 4))
-        self.assertEqual((self.link.totals()["rdma_rx_packets"], self.link.misses()), (5, 1))
+        self.assertEqual((row["lqpn"], row["rdma_rx_packets"]), (qps[:20], 20))
+        self.assertEqual((self.link.totals()["rdma_rx_packets"], self.link.misses()), (21, 1))
 
     def test_ports_of_a_multi_port_device_stay_apart(self):
         self.use(ports=2)

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import nldev
-from harness import RAW_PACKET, RC, Link, attempt, busy, run
+from harness import RAW_PACKET, RC, UC, Link, attempt, busy, run
 from mlx5_harness import BYTES, CE, CNP, PACKETS, STOCK, Mlx5Test
 
 NEW_FIELDS = ["rdma_tx_packets", "rdma_tx_bytes", "rdma_rx_packets", "rdma_rx_bytes"]
@@ -29,7 +29,7 @@ DIFFERENCES = {
     # Stock first moves a dying QP back to the default set. We leave it, and lose no event.
     "commands to destroy a bound QP": ({"RTS2RTS_QP": 1, "DEALLOC_Q_COUNTER": 1},
                                        {"DEALLOC_Q_COUNTER": 1}),
-    # Stock frees the set of a QP in RTR before the QP.
+    # Stock frees the set of a QP that is not in RTS before the QP.
     "sets freed while in use": (1, 0),
     # On stock the rule for CE takes the packet, and the rule for CNP never sees it.
     "a CNP that is marked CE": ({"cc_rx_ce_pkts": 1}, {"cc_rx_ce_pkts": 1, "cc_rx_cnp_pkts": 1}),
@@ -57,7 +57,7 @@ class Stock(Mlx5Test):
         self.names = list(self.link.files())
         self.link.auto("type on")
         seen["commands to auto-bind"] = self.commands(lambda: qps.extend(
-            [self.running_qp(agent), agent.qp(), self.running_qp(agent, RAW_PACKET)]))
+            [self.running_qp(agent), agent.qp(UC), self.running_qp(agent, RAW_PACKET)]))
         self.link.auto("off")
         qps.append(self.running_qp(agent))
         for qp in qps:
@@ -74,7 +74,6 @@ class Stock(Mlx5Test):
         seen["commands to unbind"] = self.commands(lambda: self.link.unbind(raw_counter))
         seen["commands to destroy a bound QP"] = self.commands(lambda: agent.do("destroy", qps[3]))
 
-        agent.do("rtr", qps[1], qps[1])
         agent.do("destroy", qps[0])
         agent.do("destroy", qps[1])
         seen["sets freed while in use"] = len(self.model.violations())

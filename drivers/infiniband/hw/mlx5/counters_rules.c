@@ -14,7 +14,9 @@
 
 #include "counters_rules.h"
 
-#define MAX_LOG_TABLE_SIZE 16
+/* Two of the few sizes that mlx5_core gives out. */
+#define LARGE_TABLE SZ_64K
+#define SMALL_TABLE 128
 
 static const struct {
 	bool tx, ce, cnp;
@@ -73,7 +75,7 @@ static unsigned int table_size(struct mlx5_core_dev *mdev, bool tx)
 	u32 log_size = tx ? MLX5_CAP_FLOWTABLE_RDMA_TX(mdev, log_max_ft_size) :
 			    MLX5_CAP_FLOWTABLE_RDMA_RX(mdev, log_max_ft_size);
 
-	return BIT(umin(log_size, MAX_LOG_TABLE_SIZE));
+	return log_size >= ilog2(LARGE_TABLE) ? LARGE_TABLE : SMALL_TABLE;
 }
 
 /* The ECN bits mean something only beside an IP version, and there are two. */
