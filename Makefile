@@ -35,7 +35,7 @@ demo: debian-guest ## show traffic being counted, in a guest
 shell: debian-guest ## open a shell in that guest, with rxe0 ready
 	@scripts/run-guest.py
 
-test: debian-guest test-guest test-programs ## run the tests; T=PATTERN for some of them
+test: debian-guest test-guest test-programs ## run the tests; T=PATTERN for some, FULL=1 for the slow ones too
 	@tools/testing/run-tests.py $(if $(T),'$(T)')
 
 lint: deps $(kernel) ## run checkpatch, sparse, W=1, shellcheck, flake8 and mypy

@@ -9,7 +9,7 @@ struct netlink_ext_ack;
 /**
  * enum rdma_counter_field_flags - how the core treats a field
  * @RDMA_COUNTER_FIELD_PORT_WIDE: only the port has it. A counter shows 0, or
- *	leaves the field out if it is also optional.
+ *	leaves the field out if it is optional or the layout says so.
  * @RDMA_COUNTER_FIELD_OPTIONAL: off until the user switches it on. Optional
  *	fields come last.
  * @RDMA_COUNTER_FIELD_GAUGE: what the port reports is a level, or a sum that is
@@ -41,12 +41,14 @@ struct rdma_counter_field {
  * @num_fields: length of @fields
  * @lifespan_ms: first value of the sysfs file ``lifespan``; preset
  * @bindable: QPs on this port can have counters
+ * @hide_port_wide: a counter leaves the port-wide fields out
  */
 struct rdma_counter_layout {
 	const struct rdma_counter_field *fields;
 	unsigned int num_fields;
 	unsigned int lifespan_ms;
 	bool bindable;
+	bool hide_port_wide;
 };
 
 /**
@@ -120,6 +122,8 @@ struct rdma_counter_ops {
 
 int rdma_counter_set_provider(struct ib_device *dev,
 			      const struct rdma_counter_ops *ops);
+int rdma_counter_read_totals(struct ib_device *dev, u32 port_num,
+			     unsigned int first, unsigned int count, u64 *values);
 
 void *rdma_counter_priv(struct rdma_counter *counter);
 bool rdma_counter_has_optional(struct rdma_counter *counter);

@@ -5,9 +5,11 @@
 usage: run-tests.py [PATTERN]
 
 A test's name is GROUP/FILE.CASE, as in debian/traffic.rc_send. PATTERN is a
-group with its slash, any part of FILE.CASE, or both.
+group with its slash, any part of FILE.CASE, or both. The slow groups run only
+with a pattern, or with FULL=1 in the environment.
 """
 
+import os
 import re
 import subprocess
 import sys
@@ -48,13 +50,17 @@ def kunit_tests(pattern):
 
 
 # The longest first.
+SLOW_GROUPS = [
+    ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5)),
+    ("kasan", python_tests(TEST_GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
+]
 GROUPS = [
     ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),
-    ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5)),
     ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", MLX5 + ["mlx5_stock"])),
-    ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
     ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
+    ("debian", python_tests(GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
     ("host", python_tests([], "host", ["build", "guest"])),
+    ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
     ("kunit", kunit_tests),
 ]
 
@@ -76,7 +82,8 @@ def run(group, command):
 
 def main():
     wanted_group, _, pattern = "".join(sys.argv[1:2]).rpartition("/")
-    jobs = [(group, command) for group, make_command in GROUPS
+    slow_too = os.environ.get("FULL") or sys.argv[1:]
+    jobs = [(group, command) for group, make_command in (SLOW_GROUPS if slow_too else []) + GROUPS
             if wanted_group in ("", group) and (command := make_command(pattern))]
     if not jobs:
         sys.exit(f"error: no test matches '{sys.argv[1]}'\n{__doc__}")

@@ -54,10 +54,11 @@ static bool shows_field(const struct rdma_counter_port *port,
 			const struct rdma_core_counter *counter,
 			unsigned int index)
 {
-	if (!rdma_counter_field_is(port, index, RDMA_COUNTER_FIELD_OPTIONAL))
-		return true;
-	return counter ? rdma_counter_counts(counter, index) :
-			 test_bit(index, port->enabled);
+	if (!counter)
+		return test_bit(index, port->enabled);
+	return rdma_counter_counts(counter, index) ||
+	       !(port->layout.hide_port_wide ||
+		 rdma_counter_field_is(port, index, RDMA_COUNTER_FIELD_OPTIONAL));
 }
 
 /* With no @values the table is empty. */

@@ -189,6 +189,31 @@ const u64 *rdma_counter_snapshot(struct rdma_counter_port *port,
 }
 EXPORT_SYMBOL_IF_KUNIT(rdma_counter_snapshot);
 
+/**
+ * rdma_counter_read_totals() - query a port's totals, for a driver's own use
+ * @dev: a registered device
+ * @port_num: the port
+ * @first: the first field wanted
+ * @count: how many
+ * @values: gets them
+ *
+ * Context: Sleeps, and calls the provider's read operations.
+ * Return: 0, or -EOPNOTSUPP if the port has no such fields
+ */
+int rdma_counter_read_totals(struct ib_device *dev, u32 port_num,
+			     unsigned int first, unsigned int count, u64 *values)
+{
+	struct rdma_counter_port *port = rdma_counter_find_port(dev, port_num);
+
+	if (!port || size_add(first, count) > port->layout.num_fields)
+		return -EOPNOTSUPP;
+
+	guard(mutex)(&port->snapshot_lock);
+	memcpy(values, rdma_counter_snapshot(port, 0) + first, count * sizeof(*values));
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rdma_counter_read_totals);
+
 void rdma_counter_schedule_poll(struct rdma_counter_port *port)
 {
 	if (port->poll_period)

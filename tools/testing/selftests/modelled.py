@@ -40,7 +40,7 @@ class Adapter:
 
     def slot(self):
         (slot,) = [device.name for device in Path("/sys/bus/pci/devices").iterdir()
-                   if int((device / "device").read_text(), 16) == self.pci_id]
+                   if f"PCI_ID=15B3:{self.pci_id:04X}" in (device / "uevent").read_text()]
         return slot
 
     def remove(self):
