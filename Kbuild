@@ -2,9 +2,8 @@
 # Read in the prepared tree. Each driver's own Makefile lists its objects, but
 # also modules that we leave to the distribution, so only the lists are taken.
 
-# The patched headers must hide the kernel's. The second path is for the trace
-# headers, which name themselves as ../../drivers/infiniband/...
-LINUXINCLUDE := -I$(src)/include -I$(src)/drivers/infiniband $(LINUXINCLUDE)
+# The patched headers must hide the kernel's.
+LINUXINCLUDE := -I$(src)/include $(LINUXINCLUDE)
 
 modules :=
 

@@ -13,7 +13,7 @@ packages=(
 	busybox-static cpio ibverbs-providers ibverbs-utils iproute2 libibverbs-dev
 	perftest procps python3-pyverbs qemu-system-x86 rdmacm-utils util-linux
 	# make lint
-	flake8 mypy python3-git python3-ply shellcheck sparse
+	flake8 mypy shellcheck sparse
 )
 
 command -v apt-get >/dev/null ||

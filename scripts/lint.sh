@@ -16,21 +16,28 @@ ours() {
 	find "${@:2}" -name "$1" | sort
 }
 
-mapfile -t c_files < <(ours '*.[ch]' drivers include tools)
+mapfile -t c_files < <(ours '*.[ch]' drivers include tools/testing/kunit)
+mapfile -t tool_files < <(ours '*.[ch]' tools | grep -v /kunit/)
 mapfile -t kernel_files < <(ours '*.[ch]' drivers include)
+mapfile -t shell_files < <(ours '*.sh' scripts tools)
 mapfile -t python_files < <(ours '*.py' scripts tools)
 
-checkpatch=("$ksrc/scripts/checkpatch.pl" --root="$ksrc" --strict --quiet --show-types)
+checkpatch=("$ksrc/scripts/checkpatch.pl" --no-tree --strict --quiet --show-types)
 
 say LINT checkpatch
 printf '%s\n' "${c_files[@]}" | xargs -n 8 -P "$(nproc)" "${checkpatch[@]}" --file
-"${checkpatch[@]}" --no-signoff patches/*/*.patch
+# User space has positive errnos, and none of the kernel's attribute macros.
+printf '%s\n' "${tool_files[@]}" | xargs -n 8 -P "$(nproc)" "${checkpatch[@]}" --file \
+	--ignore USE_NEGATIVE_ERRNO,PREFER_DEFINED_ATTRIBUTE_MACRO
+for patch in patches/*/*.patch; do
+	"${checkpatch[@]}" --no-signoff - <"$patch"
+done
 
 say LINT kernel-doc
 "$ksrc/scripts/kernel-doc" -none -Wall -Werror "${kernel_files[@]}"
 
 say LINT shellcheck
-shellcheck -x scripts/*.sh .ci/run
+shellcheck -x .ci/run "${shell_files[@]}"
 
 say LINT flake8
 flake8 "${python_files[@]}"

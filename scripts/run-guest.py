@@ -199,7 +199,7 @@ def run_qemu(command: list[str], args: argparse.Namespace, models: Models | None
         output = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
     qemu = subprocess.Popen(command + (models.qemu_options() if models else []),
                             pass_fds=models.qemu_fds if models else [],
-                            stdout=output and output.stdin,
+                            stdout=output.stdin if output else None,
                             stdin=subprocess.DEVNULL if output else None)
     try:
         processes = [qemu, models.process] if models else [qemu]

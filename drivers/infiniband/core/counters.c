@@ -13,12 +13,22 @@
 
 #define AUTO_MASKS (RDMA_COUNTER_MASK_QP_TYPE | RDMA_COUNTER_MASK_PID)
 
-/* Declared ahead of a guard on the bind lock, this runs after the unlock. */
-DEFINE_FREE(drop_counter, struct rdma_core_counter *,
-	    if (_T) rdma_counter_drop(&_T->base))
+static void drop_emptied(struct rdma_core_counter *counter)
+{
+	if (counter)
+		rdma_counter_drop(&counter->base);
+}
 
-DEFINE_FREE(put_qp, struct ib_qp *,
-	    if (!IS_ERR_OR_NULL(_T)) rdma_restrack_put(&_T->res))
+/* Declared ahead of a guard on the bind lock, this runs after the unlock. */
+DEFINE_FREE(drop_counter, struct rdma_core_counter *, drop_emptied(_T))
+
+static void put_qp(struct ib_qp *qp)
+{
+	if (!IS_ERR_OR_NULL(qp))
+		rdma_restrack_put(&qp->res);
+}
+
+DEFINE_FREE(put_qp, struct ib_qp *, put_qp(_T))
 
 /* Outside auto mode, the counters decide, so the mode cannot get out of step. */
 static enum rdma_nl_counter_mode port_mode(const struct rdma_counter_port *port)

@@ -225,8 +225,7 @@ int rdma_counter_not_found(u32 id, struct netlink_ext_ack *extack);
 struct rdma_core_counter *rdma_counter_get_next(struct ib_device *dev,
 						unsigned long *id);
 void rdma_counter_put(struct rdma_core_counter *counter);
-DEFINE_FREE(rdma_counter_put, struct rdma_core_counter *,
-	    if (!IS_ERR_OR_NULL(_T)) rdma_counter_put(_T))
+DEFINE_FREE(rdma_counter_put, struct rdma_core_counter *, rdma_counter_put(_T))
 int rdma_counter_join(struct rdma_core_counter *counter, struct ib_qp *qp,
 		      struct netlink_ext_ack *extack);
 struct rdma_core_counter *rdma_counter_leave(struct rdma_core_counter *counter,

@@ -265,12 +265,14 @@ static int parse_optional(struct stat_request *req, unsigned long *wanted)
 /* A request may set the mode too, which goes last as it is harder to undo. */
 static int set_optional(struct stat_request *req)
 {
+	unsigned long *wanted __free(bitmap) = NULL;
+	unsigned long *old __free(bitmap) = NULL;
 	struct rdma_counter_port *port = req->port;
 	unsigned int num_fields = port->layout.num_fields;
-	unsigned long *wanted __free(bitmap) = bitmap_zalloc(num_fields, GFP_KERNEL);
-	unsigned long *old __free(bitmap) = bitmap_alloc(num_fields, GFP_KERNEL);
 	int ret;
 
+	wanted = bitmap_zalloc(num_fields, GFP_KERNEL);
+	old = bitmap_alloc(num_fields, GFP_KERNEL);
 	if (!wanted || !old)
 		return -ENOMEM;
 

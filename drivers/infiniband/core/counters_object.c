@@ -74,9 +74,11 @@ static void free_counter(struct kref *kref)
 	kfree_rcu(counter, rcu);
 }
 
+/* @counter may be NULL or an error pointer. */
 void rdma_counter_put(struct rdma_core_counter *counter)
 {
-	kref_put(&counter->base.kref, free_counter);
+	if (!IS_ERR_OR_NULL(counter))
+		kref_put(&counter->base.kref, free_counter);
 }
 
 /**

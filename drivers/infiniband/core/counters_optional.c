@@ -76,12 +76,13 @@ int rdma_counter_set_optional(struct rdma_counter_port *port,
 			      const unsigned long *wanted,
 			      struct netlink_ext_ack *extack)
 {
+	unsigned long *old __free(bitmap) = NULL;
 	unsigned int num_fields = port->layout.num_fields;
-	unsigned long *old __free(bitmap) = bitmap_alloc(num_fields, GFP_KERNEL);
 	int ret;
 
 	lockdep_assert_held(&port->optional_lock);
 
+	old = bitmap_alloc(num_fields, GFP_KERNEL);
 	if (!old)
 		return -ENOMEM;
 	bitmap_copy(old, port->enabled, num_fields);

@@ -107,8 +107,7 @@ static struct rdma_core_counter *next_set(struct rdma_counter_port *port,
 	unsigned long id = prev ? prev->id + 1UL : 0;
 	struct rdma_core_counter *counter;
 
-	if (prev)
-		rdma_counter_put(prev);
+	rdma_counter_put(prev);
 
 	xa_lock(&port->sets);
 	counter = xa_find(&port->sets, &id, ULONG_MAX, XA_PRESENT);

@@ -10,16 +10,16 @@
 #include "counters.h"
 
 DECLARE_EVENT_CLASS(rdma_counter_class,
-	TP_PROTO(const struct rdma_core_counter *counter),
-	TP_ARGS(counter),
-	TP_STRUCT__entry(__string(dev, dev_name(&counter->base.device->dev))
-			 __field(u32, port)
-			 __field(u32, id)),
-	TP_fast_assign(__assign_str(dev);
-		       __entry->port = counter->base.port;
-		       __entry->id = counter->id;),
-	TP_printk("link=%s/%u cntn=%u", __get_str(dev), __entry->port,
-		  __entry->id));
+		    TP_PROTO(const struct rdma_core_counter *counter),
+		    TP_ARGS(counter),
+		    TP_STRUCT__entry(__string(dev, dev_name(&counter->base.device->dev))
+				     __field(u32, port)
+				     __field(u32, id)),
+		    TP_fast_assign(__assign_str(dev);
+				   __entry->port = counter->base.port;
+				   __entry->id = counter->id;),
+		    TP_printk("link=%s/%u cntn=%u", __get_str(dev), __entry->port,
+			      __entry->id));
 
 DEFINE_EVENT(rdma_counter_class, rdma_counter_alloc,
 	     TP_PROTO(const struct rdma_core_counter *counter),
@@ -30,18 +30,18 @@ DEFINE_EVENT(rdma_counter_class, rdma_counter_release,
 	     TP_ARGS(counter));
 
 DECLARE_EVENT_CLASS(rdma_counter_qp_class,
-	TP_PROTO(const struct rdma_core_counter *counter, const struct ib_qp *qp),
-	TP_ARGS(counter, qp),
-	TP_STRUCT__entry(__string(dev, dev_name(&qp->device->dev))
-			 __field(u32, port)
-			 __field(u32, id)
-			 __field(u32, qpn)),
-	TP_fast_assign(__assign_str(dev);
-		       __entry->port = counter->base.port;
-		       __entry->id = counter->id;
-		       __entry->qpn = qp->qp_num;),
-	TP_printk("link=%s/%u cntn=%u lqpn=%u", __get_str(dev), __entry->port,
-		  __entry->id, __entry->qpn));
+		    TP_PROTO(const struct rdma_core_counter *counter, const struct ib_qp *qp),
+		    TP_ARGS(counter, qp),
+		    TP_STRUCT__entry(__string(dev, dev_name(&qp->device->dev))
+				     __field(u32, port)
+				     __field(u32, id)
+				     __field(u32, qpn)),
+		    TP_fast_assign(__assign_str(dev);
+				   __entry->port = counter->base.port;
+				   __entry->id = counter->id;
+				   __entry->qpn = qp->qp_num;),
+		    TP_printk("link=%s/%u cntn=%u lqpn=%u", __get_str(dev), __entry->port,
+			      __entry->id, __entry->qpn));
 
 DEFINE_EVENT(rdma_counter_qp_class, rdma_counter_bind,
 	     TP_PROTO(const struct rdma_core_counter *counter,
@@ -54,23 +54,23 @@ DEFINE_EVENT(rdma_counter_qp_class, rdma_counter_unbind,
 	     TP_ARGS(counter, qp));
 
 TRACE_EVENT(rdma_counter_auto_bind_failed,
-	TP_PROTO(const struct ib_qp *qp, u32 port, int error),
-	TP_ARGS(qp, port, error),
-	TP_STRUCT__entry(__string(dev, dev_name(&qp->device->dev))
-			 __field(u32, port)
-			 __field(u32, qpn)
-			 __field(int, error)),
-	TP_fast_assign(__assign_str(dev);
-		       __entry->port = port;
-		       __entry->qpn = qp->qp_num;
-		       __entry->error = error;),
-	TP_printk("link=%s/%u lqpn=%u error=%d", __get_str(dev), __entry->port,
-		  __entry->qpn, __entry->error));
+	    TP_PROTO(const struct ib_qp *qp, u32 port, int error),
+	    TP_ARGS(qp, port, error),
+	    TP_STRUCT__entry(__string(dev, dev_name(&qp->device->dev))
+			     __field(u32, port)
+			     __field(u32, qpn)
+			     __field(int, error)),
+	    TP_fast_assign(__assign_str(dev);
+			   __entry->port = port;
+			   __entry->qpn = qp->qp_num;
+			   __entry->error = error;),
+	    TP_printk("link=%s/%u lqpn=%u error=%d", __get_str(dev), __entry->port,
+		      __entry->qpn, __entry->error));
 
 #endif /* _RDMA_CORE_COUNTERS_TRACE_H_ */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH ../../drivers/infiniband/core
+#define TRACE_INCLUDE_PATH .
 #undef TRACE_INCLUDE_FILE
 #define TRACE_INCLUDE_FILE counters_trace
 #include <trace/define_trace.h>

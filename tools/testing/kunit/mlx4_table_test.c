@@ -178,15 +178,17 @@ static void tally_never_falls(struct kunit *test)
 	mlx4_ib_table_cleanup(table);
 }
 
-static void index_that_cannot_be_read_is_given_back(struct kunit *test)
+static void index_that_cannot_be_read_yet_is_kept(struct kunit *test)
 {
 	struct pool *pool = test->priv;
 	struct mlx4_ib_counter_table *table;
 
 	pool->queries_fail = true;
 	table = load(pool);
-	KUNIT_EXPECT_EQ(test, mlx4_ib_port_tally(table, 2)->index, 1);
-	KUNIT_EXPECT_EQ(test, pool->taken, 3);
+	KUNIT_EXPECT_EQ(test, mlx4_ib_port_tally(table, 2)->index, 2);
+	pool->queries_fail = false;
+	pool->frames[2] = 6;
+	KUNIT_EXPECT_EQ(test, frames_of(table, mlx4_ib_port_tally(table, 2)), 6);
 	mlx4_ib_table_cleanup(table);
 	KUNIT_EXPECT_EQ(test, pool->frees, 1);
 }
@@ -197,7 +199,7 @@ static struct kunit_case mlx4_table_cases[] = {
 	KUNIT_CASE(sink_and_no_index_are_never_read),
 	KUNIT_CASE(bonded_ports_share_an_index_freed_once),
 	KUNIT_CASE(tally_never_falls),
-	KUNIT_CASE(index_that_cannot_be_read_is_given_back),
+	KUNIT_CASE(index_that_cannot_be_read_yet_is_kept),
 	{}
 };
 

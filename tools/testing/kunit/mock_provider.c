@@ -277,7 +277,7 @@ static int stock_unbind(struct ib_qp *qp)
 
 int mock_provide(struct mock_device *mock)
 {
-	struct ib_device_ops *ops = &mock->ibdev.ops;
+	struct ib_device *dev = &mock->ibdev;
 
 	memcpy(mock->fields, mock_fields, sizeof(mock_fields));
 	if (mock->config.narrow_bits)
@@ -286,18 +286,18 @@ int mock_provide(struct mock_device *mock)
 	if (!mock->config.stock)
 		return rdma_counter_set_provider(&mock->ibdev, &mock_counter_ops);
 
-	ops->get_hw_stats = stock_get_stats;
-	ops->modify_hw_stat = mock_modify_stat;
+	dev->ops.get_hw_stats = stock_get_stats;
+	dev->ops.modify_hw_stat = mock_modify_stat;
 	if (!mock->config.no_port_stats)
-		ops->alloc_hw_port_stats = stock_alloc_port_stats;
+		dev->ops.alloc_hw_port_stats = stock_alloc_port_stats;
 	if (mock->config.device_stats)
-		ops->alloc_hw_device_stats = stock_alloc_stats;
+		dev->ops.alloc_hw_device_stats = stock_alloc_stats;
 	if (!mock->config.no_binding) {
-		ops->counter_alloc_stats = stock_alloc_counter_stats;
-		ops->counter_update_stats = stock_update;
-		ops->counter_dealloc = stock_dealloc;
-		ops->counter_bind_qp = stock_bind;
-		ops->counter_unbind_qp = stock_unbind;
+		dev->ops.counter_alloc_stats = stock_alloc_counter_stats;
+		dev->ops.counter_update_stats = stock_update;
+		dev->ops.counter_dealloc = stock_dealloc;
+		dev->ops.counter_bind_qp = stock_bind;
+		dev->ops.counter_unbind_qp = stock_unbind;
 	}
 	return 0;
 }

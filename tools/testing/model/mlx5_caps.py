@@ -17,6 +17,7 @@ DEFAULTS = {
     "nic_flow_table": 1,
     "log_max_ft_size": 16,
     "bth_opcode": 1,
+    "bth_dst_qp": 1,
     "ipsec_offload": 0,
     "macsec_offload": 0,
 }
@@ -50,7 +51,8 @@ def flow_tables(settings):
          "ft_field_support.outer_ip_version", "ft_field_support.outer_ip_ecn",
          "ft_field_support.source_vhca_port"), 1)
     table |= {"log_max_ft_size": settings["log_max_ft_size"], "max_ft_level": 255,
-              "log_max_flow_counter": 16, "log_max_destination": 8}
+              "log_max_flow_counter": 16, "log_max_destination": 8,
+              "ft_field_support.bth_dst_qp": settings["bth_dst_qp"]}
     fields = {f"flow_table_properties_nic_{kind}.{name}": value for name, value in table.items()
               for kind in ("receive", "receive_rdma", "transmit_rdma")}
     return fields | {f"ft_field_support_2_nic_{kind}_rdma.bth_opcode": settings["bth_opcode"]

@@ -373,10 +373,10 @@ static const struct {
 
 static int run(char *line)
 {
-	const char *name = strtok(line, " \n"), *word;
+	const char *name = strtok(line, "\n "), *word;
 	unsigned long arg[8] = {};
 
-	for (unsigned int i = 0; i < 8 && (word = strtok(NULL, " \n")); i++)
+	for (unsigned int i = 0; i < 8 && (word = strtok(NULL, "\n ")); i++)
 		arg[i] = strtoul(word, NULL, 0);
 
 	for (size_t i = 0; name && i < sizeof(commands) / sizeof(*commands); i++)

@@ -222,26 +222,31 @@ class Firmwares(Mlx4Test):
             agent = self.agent()
             self.running_qp(agent)
             agent.exit()
+            self.use(port=2, **settings)
+            self.assertEqual(self.pma(), Counter())
 
 
 class Faults(Mlx4Test):
     def setUp(self):
         super().setUp()
         self.use(port=2, counters=8)
-        (self.driver,) = AUXILIARY.glob("drivers/mlx4_ib.*")
+        self.driver = next(AUXILIARY.glob("devices/mlx4_core.ib.*/driver")).resolve()
 
     def test_each_command_fails_once(self):
         user = self.agent()
         free = self.free_indices(user)
         self.assertEqual(free, 4)
+        failed_verbs = []
 
         def scenario():
             qps = user.do("create", UD, 2, 2, 1, BLOCKS_LOOPBACK)
             with contextlib.suppress(nldev.Refusal):
                 self.bind(qps[0])
             for qp in qps:
-                with contextlib.suppress(OSError):
+                try:
                     user.connect(qp, qp)
+                except OSError:
+                    failed_verbs.append(qp)
             nldev.request(nldev.STAT_GET, self.link.address())
             (self.link.sysfs / "counters/port_rcv_data").read_text()
             user.do("state", qps[1], RESET)
@@ -252,6 +257,7 @@ class Faults(Mlx4Test):
         failed = self.sweep(scenario, lambda: self.assertEqual(self.free_indices(user), free),
                             commands)
         self.assertEqual(set(failed), set(commands))
+        self.assertEqual(len(failed_verbs), sum(name.endswith("_QP") for name in failed))
 
     def probe_again(self, prepare=lambda: None):
         (device,) = AUXILIARY.glob("devices/mlx4_core.ib.*")

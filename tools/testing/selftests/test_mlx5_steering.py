@@ -63,6 +63,15 @@ class Optional(Mlx5Test):
         self.assertNotIn("rdma_rx_bytes", self.link.row_of(qp))
         self.assertEqual(self.link.totals(), expected)
 
+    def test_firmware_that_cannot_match_a_qp_counts_for_the_port(self):
+        self.use(bth_dst_qp=0)
+        self.choose(*RX, *TX)
+        qp = self.process().qp()
+        self.bind(qp)
+        expected = self.traffic(qp, 1)
+        self.assertNotIn("rdma_rx_bytes", self.link.row_of(qp))
+        self.assertEqual(self.link.totals(), expected)
+
     def test_switching_one_field_leaves_the_others_exact(self):
         self.use()
         qp = self.process().qp()

@@ -85,23 +85,28 @@ void mlx4_ib_tally_read(struct mlx4_ib_counter_table *table,
 int mlx4_ib_index_add(struct mlx4_ib_counter_table *table,
 		      struct mlx4_ib_tally *tally)
 {
-	u64 start[MLX4_IB_TRAFFIC_FIELDS];
+	u64 start[MLX4_IB_TRAFFIC_FIELDS] = {};
 	struct mlx4_dev *dev = table->dev;
 	u32 index;
 	int ret;
 
 	ret = mlx4_counter_alloc(dev, &index, MLX4_RES_USAGE_DRIVER);
+	if (ret == -EDQUOT || (ret == -EIO && mlx4_is_slave(dev)))
+		return -ENOSPC;
 	if (ret)
-		return ret == -EDQUOT ? -ENOSPC : ret;
+		return ret;
 	if (index == MLX4_SINK_COUNTER_INDEX(dev))
 		return -ENOSPC;
-
-	/* A free clears the index, but nobody hears if that fails. */
-	ret = is_usable(dev, index) ? query(dev, index, start) : -ENOSPC;
-	if (ret) {
+	if (!is_usable(dev, index)) {
 		mlx4_counter_free(dev, index);
-		return ret;
+		return -ENOSPC;
 	}
+
+	/*
+	 * A free clears the index, but nobody hears if that fails. If this fails
+	 * as well, zero is the best guess: a verb may depend on the index.
+	 */
+	query(dev, index, start);
 
 	guard(mutex)(&table->lock);
 	memcpy(table->last[index], start, sizeof(start));

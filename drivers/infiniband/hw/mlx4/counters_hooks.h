@@ -28,8 +28,8 @@ struct mlx4_ib_qp_counting {
 /* counters_provider.c */
 int mlx4_ib_counters_init(struct mlx4_ib_dev *dev);
 void mlx4_ib_counters_cleanup(struct mlx4_ib_dev *dev);
-int mlx4_ib_port_traffic(struct mlx4_ib_dev *dev, u32 port,
-			 struct mlx4_counter *traffic);
+void mlx4_ib_port_traffic(struct mlx4_ib_dev *dev, u32 port,
+			  struct mlx4_counter *traffic);
 
 /* counters_qp.c */
 int mlx4_ib_qp_counting_start(struct mlx4_ib_dev *dev, struct mlx4_ib_qp *qp,

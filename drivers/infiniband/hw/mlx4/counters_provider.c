@@ -8,6 +8,8 @@
 
 #include "counters_priv.h"
 
+#define VF_BUDGET 2
+
 static int counter_sets = -1;
 module_param(counter_sets, int, 0644);
 MODULE_PARM_DESC(counter_sets,
@@ -130,6 +132,16 @@ static int mlx4_ib_read_port(struct ib_device *ibdev, u32 port, u64 *values)
 	return 0;
 }
 
+/* Half of what is not promised to a VF. A VF cannot know how much that is. */
+static int default_budget(struct mlx4_dev *dev)
+{
+	int pool = umin(dev->caps.max_counters, MLX4_IB_MAX_INDICES);
+
+	if (mlx4_is_slave(dev))
+		return VF_BUDGET;
+	return max(pool - dev->persist->num_vfs * dev->caps.num_ports, 0) / 2;
+}
+
 static int mlx4_ib_counter_alloc(struct rdma_counter *counter,
 				 struct netlink_ext_ack *extack)
 {
@@ -138,8 +150,7 @@ static int mlx4_ib_counter_alloc(struct rdma_counter *counter,
 	int budget = READ_ONCE(counter_sets);
 
 	if (budget < 0)
-		budget = umin(counters->table.dev->caps.max_counters,
-			      MLX4_IB_MAX_INDICES) / 2;
+		budget = default_budget(counters->table.dev);
 	if (atomic_read(&counters->in_use) >= budget) {
 		NL_SET_ERR_MSG_FMT(extack, "The budget of %d counter sets is used up",
 				   budget);
@@ -186,17 +197,14 @@ static const struct rdma_counter_ops mlx4_ib_counter_ops = {
 };
 
 /* For the PMA: the same totals as in hw_counters/, with every index in them. */
-int mlx4_ib_port_traffic(struct mlx4_ib_dev *dev, u32 port,
-			 struct mlx4_counter *traffic)
+void mlx4_ib_port_traffic(struct mlx4_ib_dev *dev, u32 port,
+			  struct mlx4_counter *traffic)
 {
-	u64 values[MLX4_IB_TRAFFIC_FIELDS];
-	int ret;
+	u64 values[MLX4_IB_TRAFFIC_FIELDS] = {};
 
-	ret = rdma_counter_read_totals(&dev->ib_dev, port,
-				       dev->counters->port.num_diagnostics,
-				       ARRAY_SIZE(values), values);
-	if (ret)
-		return ret;
+	/* This fails on firmware without counters, which has always read zero. */
+	rdma_counter_read_totals(&dev->ib_dev, port, dev->counters->port.num_diagnostics,
+				 ARRAY_SIZE(values), values);
 
 	*traffic = (struct mlx4_counter) {
 		.rx_frames = cpu_to_be64(values[MLX4_IB_RX_FRAMES]),
@@ -204,7 +212,6 @@ int mlx4_ib_port_traffic(struct mlx4_ib_dev *dev, u32 port,
 		.tx_frames = cpu_to_be64(values[MLX4_IB_TX_FRAMES]),
 		.tx_bytes = cpu_to_be64(values[MLX4_IB_TX_BYTES]),
 	};
-	return 0;
 }
 
 int mlx4_ib_counters_init(struct mlx4_ib_dev *dev)

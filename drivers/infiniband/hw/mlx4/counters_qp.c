@@ -26,6 +26,11 @@ static int retarget(struct mlx4_ib_qp *qp, struct mlx4_ib_tally *tally,
 int mlx4_ib_counter_bind(struct rdma_counter *counter, struct ib_qp *ibqp,
 			 u32 port, struct netlink_ext_ack *extack)
 {
+	if (ibqp->rwq_ind_tbl) {
+		NL_SET_ERR_MSG(extack, "An RSS QP's traffic is that of its WQs");
+		return -EOPNOTSUPP;
+	}
+
 	return retarget(to_mqp(ibqp), rdma_counter_priv(counter), extack);
 }
 

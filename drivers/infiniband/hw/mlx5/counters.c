@@ -69,11 +69,17 @@ static int alloc_set(struct mlx5_core_dev *mdev, u16 uid, u8 *set_id)
 
 static void free_set(struct mlx5_ib_counters *counters, u8 set_id)
 {
+	u32 out[MLX5_ST_SZ_DW(dealloc_q_counter_out)] = {};
 	u32 in[MLX5_ST_SZ_DW(dealloc_q_counter_in)] = {};
+	u8 status;
 
 	MLX5_SET(dealloc_q_counter_in, in, opcode, MLX5_CMD_OP_DEALLOC_Q_COUNTER);
 	MLX5_SET(dealloc_q_counter_in, in, counter_set_id, set_id);
-	if (mlx5_cmd_exec_in(counters->dev->mdev, dealloc_q_counter, in))
+	mlx5_cmd_exec_inout(counters->dev->mdev, dealloc_q_counter, in, out);
+
+	/* Only a refusal shows that the set is still ours. A timeout does not. */
+	status = MLX5_GET(dealloc_q_counter_out, out, status);
+	if (status != MLX5_CMD_STAT_OK && status != MLX5_CMD_STAT_BAD_RES_ERR)
 		set_bit(set_id, counters->unfreed);
 }
 
@@ -103,7 +109,7 @@ static int query_set(struct mlx5_core_dev *mdev, u32 *in,
 	if (ret)
 		return ret;
 
-	for_each_field_of(i, table, MLX5_IB_Q_COUNTER)
+	for (i = table->start[MLX5_IB_Q_COUNTER]; i < table->start[MLX5_IB_Q_COUNTER + 1]; i++)
 		values[i] = be32_to_cpup((void *)out + table->where[i]);
 	return 0;
 }
@@ -174,7 +180,7 @@ static void read_ppcnt(struct mlx5_ib_counters *counters, u64 *values)
 				 sizeof(reg), MLX5_REG_PPCNT, 0, 0))
 		return;
 
-	for_each_field_of(i, table, MLX5_IB_PPCNT)
+	for (i = table->start[MLX5_IB_PPCNT]; i < table->start[MLX5_IB_PPCNT + 1]; i++)
 		values[i] = get_unaligned_be64((void *)reg + table->where[i]);
 }
 
@@ -234,7 +240,10 @@ static int mlx5_ib_counter_alloc(struct rdma_counter *counter,
 	if (ret)
 		return ret;
 
-	if (rdma_counter_has_optional(counter) && !counters->switchdev) {
+	clear_bit(mcounter->set_id, counters->unfreed);
+
+	if (rdma_counter_has_optional(counter) && !counters->switchdev &&
+	    mlx5_ib_can_steer_by_qp(counters->dev->mdev)) {
 		tally = mlx5_ib_tally_create(mlx5_ib_port_tally(counters->steering,
 								counter->port));
 		if (IS_ERR(tally)) {

@@ -33,6 +33,7 @@ u16 mlx5_ib_get_counters_id(struct mlx5_ib_dev *dev, u32 port_index);
 
 /* counters_qp.c */
 u16 mlx5_ib_qp_counting_init(struct mlx5_ib_qp *qp, u32 port_index);
+void mlx5_ib_qp_counting_rq_ready(struct mlx5_ib_qp *qp);
 void mlx5_ib_qp_counting_modified(struct mlx5_ib_qp *qp,
 				  enum ib_qp_state old_state);
 void mlx5_ib_qp_counting_stop(struct mlx5_ib_qp *qp);

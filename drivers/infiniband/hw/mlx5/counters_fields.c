@@ -85,10 +85,29 @@ static void add_q_fields(struct mlx5_core_dev *mdev,
 	    MLX5_BYTE_OFF(query_cong_statistics_out, name##_high),	\
 	    RDMA_COUNTER_FIELD_PORT_WIDE)
 
-static void add_optional(struct mlx5_ib_fields *table, const char *name,
-			 enum mlx5_ib_optional_field field)
+static void add_optional_fields(struct mlx5_core_dev *mdev,
+				struct mlx5_ib_fields *table)
 {
-	add(table, MLX5_IB_STEERING, name, field, RDMA_COUNTER_FIELD_OPTIONAL);
+	const char *names[MLX5_IB_OPTIONAL_FIELDS] = {
+		[MLX5_IB_RX_CE_PKTS] = "cc_rx_ce_pkts",
+		[MLX5_IB_TX_PACKETS] = "rdma_tx_packets",
+		[MLX5_IB_TX_BYTES] = "rdma_tx_bytes",
+		[MLX5_IB_RX_PACKETS] = "rdma_rx_packets",
+		[MLX5_IB_RX_BYTES] = "rdma_rx_bytes",
+	};
+	u8 flags = RDMA_COUNTER_FIELD_OPTIONAL;
+	unsigned int i;
+
+	if (MLX5_CAP_FLOWTABLE(mdev, ft_field_support_2_nic_receive_rdma.bth_opcode))
+		names[MLX5_IB_RX_CNP_PKTS] = "cc_rx_cnp_pkts";
+	if (MLX5_CAP_FLOWTABLE(mdev, ft_field_support_2_nic_transmit_rdma.bth_opcode))
+		names[MLX5_IB_TX_CNP_PKTS] = "cc_tx_cnp_pkts";
+	if (!mlx5_ib_can_steer_by_qp(mdev))
+		flags |= RDMA_COUNTER_FIELD_PORT_WIDE;
+
+	for (i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i])
+			add(table, MLX5_IB_STEERING, names[i], i, flags);
 }
 
 void mlx5_ib_list_own_fields(struct mlx5_core_dev *mdev,
@@ -110,15 +129,7 @@ void mlx5_ib_list_own_fields(struct mlx5_core_dev *mdev,
 				  rx_icrc_encapsulated_high),
 		    RDMA_COUNTER_FIELD_PORT_WIDE);
 
-	add_optional(table, "cc_rx_ce_pkts", MLX5_IB_RX_CE_PKTS);
-	if (MLX5_CAP_FLOWTABLE(mdev, ft_field_support_2_nic_receive_rdma.bth_opcode))
-		add_optional(table, "cc_rx_cnp_pkts", MLX5_IB_RX_CNP_PKTS);
-	if (MLX5_CAP_FLOWTABLE(mdev, ft_field_support_2_nic_transmit_rdma.bth_opcode))
-		add_optional(table, "cc_tx_cnp_pkts", MLX5_IB_TX_CNP_PKTS);
-	add_optional(table, "rdma_tx_packets", MLX5_IB_TX_PACKETS);
-	add_optional(table, "rdma_tx_bytes", MLX5_IB_TX_BYTES);
-	add_optional(table, "rdma_rx_packets", MLX5_IB_RX_PACKETS);
-	add_optional(table, "rdma_rx_bytes", MLX5_IB_RX_BYTES);
+	add_optional_fields(mdev, table);
 }
 
 void mlx5_ib_list_vport_fields(struct mlx5_core_dev *mdev,

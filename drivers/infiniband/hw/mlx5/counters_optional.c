@@ -238,7 +238,7 @@ void mlx5_ib_tally_read(struct mlx5_ib_tally *tally,
 	guard(mutex)(&tally->steering->lock);
 
 	collect(tally);
-	for_each_field_of(i, table, MLX5_IB_STEERING)
+	for (i = table->start[MLX5_IB_STEERING]; i < table->start[MLX5_IB_STEERING + 1]; i++)
 		if (tally->enabled & BIT(table->where[i]))
 			values[i] = tally->value[table->where[i]];
 }

@@ -44,9 +44,6 @@ struct mlx5_ib_fields {
 	unsigned int start[MLX5_IB_SOURCES + 1];
 };
 
-#define for_each_field_of(i, table, source) \
-	for ((i) = (table)->start[source]; (i) < (table)->start[(source) + 1]; (i)++)
-
 /**
  * struct mlx5_ib_counters - a device's statistics
  * @dev: the device
@@ -84,6 +81,11 @@ struct mlx5_ib_counter {
 static inline struct mlx5_ib_counter *to_mcounter(struct rdma_counter *counter)
 {
 	return rdma_counter_priv(counter);
+}
+
+static inline bool mlx5_ib_can_steer_by_qp(struct mlx5_core_dev *mdev)
+{
+	return MLX5_CAP_FLOWTABLE_RDMA_RX(mdev, ft_field_support.bth_dst_qp);
 }
 
 /* counters_fields.c */

@@ -173,11 +173,13 @@ int mlx5_ib_counter_unbind(struct rdma_counter *counter, struct ib_qp *ibqp,
 /* Return: the set for a QP that is about to move from RESET to INIT. */
 u16 mlx5_ib_qp_counting_init(struct mlx5_ib_qp *qp, u32 port_index)
 {
-	/* Its RQ keeps the set even if the verb then fails on the SQ. */
-	if (is_raw(qp) && !qp->counting.named)
-		now_names(qp, qp->counting.wanted);
-
 	return set_id_for(qp, qp->counting.wanted, port_index);
+}
+
+/* A raw QP's RQ has taken that set, and keeps it even if the SQ now fails. */
+void mlx5_ib_qp_counting_rq_ready(struct mlx5_ib_qp *qp)
+{
+	now_names(qp, qp->counting.wanted);
 }
 
 /* After a modify has succeeded, which nothing here may change. */

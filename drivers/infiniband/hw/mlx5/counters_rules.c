@@ -28,6 +28,11 @@ static const struct {
 	[MLX5_IB_TX_REST] = { .tx = true },
 };
 
+struct match_values {
+	u32 number;
+	u8 ip_version, ecn, opcode;
+};
+
 static struct mlx5_flow_namespace *namespace_of(struct mlx5_core_dev *mdev, bool tx)
 {
 	return mlx5_get_flow_namespace(mdev, tx ? MLX5_FLOW_NAMESPACE_RDMA_TX_COUNTERS :
@@ -118,37 +123,39 @@ static unsigned int first_index(struct mlx5_ib_dev *dev,
 	return index;
 }
 
-#define MATCH(spec, headers, field, value)					\
-	do {									\
-		MLX5_SET_TO_ONES(fte_match_param, (spec)->match_criteria, field); \
-		MLX5_SET(fte_match_param, (spec)->match_value, field, value);	\
-		(spec)->match_criteria_enable |= (headers);			\
-	} while (0)
-
-static void match_class(struct mlx5_flow_spec *spec,
-			enum mlx5_ib_packet_class class, unsigned int entry)
+/* A spec's criteria are its match with all ones for every value. */
+static void match(void *param, struct mlx5_ib_dev *dev, enum mlx5_ib_rule_scope scope,
+		  enum mlx5_ib_packet_class class, const struct match_values *values)
 {
+	void *headers = MLX5_ADDR_OF(fte_match_param, param, outer_headers);
+	void *misc = MLX5_ADDR_OF(fte_match_param, param, misc_parameters);
+
 	if (classes[class].ce) {
-		MATCH(spec, MLX5_MATCH_OUTER_HEADERS, outer_headers.ip_version,
-		      entry ? 6 : 4);
-		MATCH(spec, MLX5_MATCH_OUTER_HEADERS, outer_headers.ip_ecn, INET_ECN_CE);
+		MLX5_SET(fte_match_set_lyr_2_4, headers, ip_version, values->ip_version);
+		MLX5_SET(fte_match_set_lyr_2_4, headers, ip_ecn, values->ecn);
 	}
 	if (classes[class].cnp)
-		MATCH(spec, MLX5_MATCH_MISC_PARAMETERS, misc_parameters.bth_opcode,
-		      IB_BTH_OPCODE_CNP);
+		MLX5_SET(fte_match_set_misc, misc, bth_opcode, values->opcode);
+
+	if (scope == MLX5_IB_SCOPE_QP && classes[class].tx)
+		MLX5_SET(fte_match_set_misc, misc, source_sqn, values->number);
+	else if (scope == MLX5_IB_SCOPE_QP)
+		MLX5_SET(fte_match_set_misc, misc, bth_dst_qp, values->number);
+	else if (can_match_port(dev->mdev))
+		MLX5_SET(fte_match_set_misc, misc, source_vhca_port, values->number);
 }
 
-static void match_scope(struct mlx5_flow_spec *spec, struct mlx5_ib_dev *dev,
-			enum mlx5_ib_rule_scope scope, bool tx, u32 number)
+static void set_criteria(struct mlx5_flow_spec *spec, struct mlx5_ib_dev *dev,
+			 enum mlx5_ib_rule_scope scope,
+			 enum mlx5_ib_packet_class class)
 {
-	u8 misc = MLX5_MATCH_MISC_PARAMETERS;
+	static const struct match_values ones = { U32_MAX, U8_MAX, U8_MAX, U8_MAX };
 
-	if (scope == MLX5_IB_SCOPE_QP && tx)
-		MATCH(spec, misc, misc_parameters.source_sqn, number);
-	else if (scope == MLX5_IB_SCOPE_QP)
-		MATCH(spec, misc, misc_parameters.bth_dst_qp, number);
-	else if (can_match_port(dev->mdev))
-		MATCH(spec, misc, misc_parameters.source_vhca_port, number);
+	match(spec->match_criteria, dev, scope, class, &ones);
+	if (classes[class].ce)
+		spec->match_criteria_enable |= MLX5_MATCH_OUTER_HEADERS;
+	if (classes[class].cnp || scope == MLX5_IB_SCOPE_QP || can_match_port(dev->mdev))
+		spec->match_criteria_enable |= MLX5_MATCH_MISC_PARAMETERS;
 }
 
 static int get_table(struct mlx5_ib_rules *rules, bool tx)
@@ -238,15 +245,18 @@ int mlx5_ib_rule_add(struct mlx5_ib_rules *rules, struct mlx5_ib_rule *rule,
 	if (*count >= capacity(rules->dev, scope, tx))
 		return -ENOSPC;
 
-	match_scope(spec, rules->dev, scope, tx, number);
-	match_class(spec, class, 0);
+	set_criteria(spec, rules->dev, scope, class);
 	ret = *count ? 0 : create_group(rules, scope, class, spec);
 	if (ret)
 		return ret;
 	++*count;
 
 	for (i = 0; i < entries_per_rule(class); i++) {
-		match_class(spec, class, i);
+		struct match_values values = {
+			number, i ? 6 : 4, INET_ECN_CE, IB_BTH_OPCODE_CNP
+		};
+
+		match(spec->match_value, rules->dev, scope, class, &values);
 		handle = mlx5_add_flow_rules(rules->tables[tx].table, spec, &act,
 					     &counter, 1);
 		if (IS_ERR(handle)) {
