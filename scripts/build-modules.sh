@@ -11,12 +11,12 @@ ksrc=$(realpath -m "$1") kdir=$(realpath -m "$2") out=$(realpath -m "$3")
 shift 3
 tree=$out/tree
 
-rm -rf "$out/modules"
+trap '[ $? = 0 ] || rm -rf "$out/modules"' EXIT
 need_programs gcc objcopy patch rsync
 "$top/scripts/check-source.sh" "$ksrc" "$kdir"
 
 # kbuild does not notice that it is given another kernel.
-[ "$(cat "$tree/.kernel" 2>/dev/null)" = "$kdir" ] || rm -rf "$tree"
+[ "$(cat "$tree/.kernel" 2>/dev/null)" = "$kdir" ] || rm -rf "$tree" "$out/modules"
 mkdir -p "$tree"
 "$top/scripts/prepare-tree.sh" "$ksrc" "$tree"
 echo "$kdir" >"$tree/.kernel"
@@ -26,10 +26,12 @@ make --no-print-directory -C "$kdir" M="$tree" -j"$(nproc)" "$@" modules |
 	sed -u "s|$tree/||"
 "$top/scripts/check-abi.sh" "$kdir/Module.symvers" "$tree/Module.symvers"
 
-mkdir "$out/modules"
+# By renaming, so that a guest that is running never finds a module missing.
+mkdir -p "$out/modules"
 while read -r object; do
 	module=$(basename "$object" .o).ko
-	objcopy --strip-debug "$tree/$module" "$out/modules/$module"
+	objcopy --strip-debug "$tree/$module" "$tree/stripped"
+	cmp -s "$tree/stripped" "$out/modules/$module" || mv "$tree/stripped" "$out/modules/$module"
 done <"$tree/modules.order"
 
 for module in rdma_rxe mlx5_ib mlx4_ib; do

@@ -20,6 +20,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 GUEST = [str(HERE.parent.parent / "scripts/run-guest.py"), "--bare", "--timeout=1500"]
 TEST_GUEST = GUEST + ["--kernel=test"]
+BOTH_MODELS = ["--model=mlx5", "--model=mlx4"]
 
 RXE = ["modes", "traffic", "scale", "namespaces", "requests", "lifetime"]
 MLX5 = ["mlx5_sets", "mlx5_steering", "mlx5_faults"]
@@ -53,13 +54,16 @@ def kunit_tests(pattern):
 SLOW_GROUPS = [
     ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5)),
     ("kasan", python_tests(TEST_GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
+    ("kasan", python_tests(TEST_GUEST + BOTH_MODELS, "selftests", ["accounts", "accounts_models"])),
 ]
 GROUPS = [
     ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),
     ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", MLX5 + ["mlx5_stock"])),
     ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
     ("debian", python_tests(GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
-    ("host", python_tests([], "host", ["build", "guest"])),
+    ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ["accounts", "accounts_models"])),
+    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", ["tool", "prometheus"])),
+    ("host", python_tests([], "host", ["build", "guest", "monitoring"])),
     ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
     ("kunit", kunit_tests),
 ]

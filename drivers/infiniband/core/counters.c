@@ -8,19 +8,10 @@
 #include <linux/pid.h>
 #include <linux/sched.h>
 
-#include "counters.h"
+#include "counters_jobs.h"
 #include "counters_trace.h"
 
 #define AUTO_MASKS (RDMA_COUNTER_MASK_QP_TYPE | RDMA_COUNTER_MASK_PID)
-
-static void drop_emptied(struct rdma_core_counter *counter)
-{
-	if (counter)
-		rdma_counter_drop(&counter->base);
-}
-
-/* Declared ahead of a guard on the bind lock, this runs after the unlock. */
-DEFINE_FREE(drop_counter, struct rdma_core_counter *, drop_emptied(_T))
 
 static void put_qp(struct ib_qp *qp)
 {
@@ -31,7 +22,7 @@ static void put_qp(struct ib_qp *qp)
 DEFINE_FREE(put_qp, struct ib_qp *, put_qp(_T))
 
 /* Outside auto mode, the counters decide, so the mode cannot get out of step. */
-static enum rdma_nl_counter_mode port_mode(const struct rdma_counter_port *port)
+enum rdma_nl_counter_mode rdma_counter_port_mode(const struct rdma_counter_port *port)
 {
 	lockdep_assert_held(&port->device->bind_lock);
 
@@ -48,14 +39,15 @@ rdma_counter_get_mode(struct rdma_counter_port *port,
 	guard(mutex)(&port->device->bind_lock);
 
 	*config = port->config;
-	return port_mode(port);
+	return rdma_counter_port_mode(port);
 }
 EXPORT_SYMBOL_IF_KUNIT(rdma_counter_get_mode);
 
-static int check_bindable(const struct rdma_counter_port *port,
-			  struct netlink_ext_ack *extack)
+/* @port is NULL if it has no statistics at all. */
+int rdma_counter_check_bindable(const struct rdma_counter_port *port,
+				struct netlink_ext_ack *extack)
 {
-	if (port->layout.bindable)
+	if (port && port->layout.bindable)
 		return 0;
 
 	NL_SET_ERR_MSG(extack, "The driver has no per-QP counters on this port");
@@ -69,7 +61,8 @@ static int check_bindable(const struct rdma_counter_port *port,
  * @optional: auto counters count the optional fields too
  * @extack: for the reason of a refusal
  *
- * Return: 0, -EINVAL, -EOPNOTSUPP, or -EBUSY for a change while counters exist
+ * Return: 0, -EINVAL, -EOPNOTSUPP, or -EBUSY while accounting is on, and for a
+ * change while counters exist
  */
 int rdma_counter_set_auto(struct rdma_counter_port *port, u32 mask,
 			  bool optional, struct netlink_ext_ack *extack)
@@ -81,11 +74,16 @@ int rdma_counter_set_auto(struct rdma_counter_port *port, u32 mask,
 				   mask & ~AUTO_MASKS);
 		return -EINVAL;
 	}
-	if (mask && check_bindable(port, extack))
+	if (mask && rdma_counter_check_bindable(port, extack))
 		return -EOPNOTSUPP;
 
 	guard(mutex)(&port->device->bind_lock);
 
+	if (config->jobs) {
+		NL_SET_ERR_MSG(extack,
+			       "Job accounting is on; only rdma-counters disable ends it");
+		return -EBUSY;
+	}
 	if (mask && port->num_counters &&
 	    (mask != config->mask || optional != config->optional)) {
 		NL_SET_ERR_MSG(extack,
@@ -106,9 +104,13 @@ static struct pid *get_process(const struct ib_qp *qp)
 	       get_task_pid(current, PIDTYPE_TGID);
 }
 
-static void count_miss(struct rdma_counter_port *port, struct ib_qp *qp, int error)
+void rdma_counter_count_miss(struct rdma_counter_port *port, struct ib_qp *qp, int error)
 {
 	atomic64_inc(&port->misses);
+	if (error == -ENOSPC)
+		atomic64_inc(&port->misses_no_set);
+	else if (error == -EOPNOTSUPP)
+		atomic64_inc(&port->misses_immovable);
 	trace_rdma_counter_auto_bind_failed(qp, port->num, error);
 }
 
@@ -122,20 +124,15 @@ static void count_miss(struct rdma_counter_port *port, struct ib_qp *qp, int err
  */
 void rdma_counter_missed(struct rdma_counter *counter, struct ib_qp *qp, int error)
 {
-	count_miss(to_core_counter(counter)->port, qp, error);
+	rdma_counter_count_miss(to_core_counter(counter)->port, qp, error);
 }
 EXPORT_SYMBOL_GPL(rdma_counter_missed);
 
-/* Return: the id of the counter that the QP has joined, or 0. */
-static u32 auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
+static int bind_by_key(struct rdma_counter_port *port, struct ib_qp *qp)
 {
 	struct rdma_counter_key key = { .port_num = port->num };
 	struct rdma_core_counter *counter;
 	int ret;
-
-	if (port_mode(port) != RDMA_COUNTER_MODE_AUTO || qp->counter ||
-	    rdma_is_kernel_res(&qp->res))
-		return 0;
 
 	if (port->config.mask & RDMA_COUNTER_MASK_QP_TYPE)
 		key.qp_type = qp->qp_type;
@@ -143,24 +140,73 @@ static u32 auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
 		key.process = get_process(qp);
 
 	counter = rdma_counter_find_by_key(port->device, &key);
-	if (counter) {
+	if (counter)
 		ret = rdma_counter_join(counter, qp, NULL);
-	} else {
-		counter = rdma_counter_create(port, qp, &key, NULL);
-		ret = PTR_ERR_OR_ZERO(counter);
-	}
+	else
+		ret = PTR_ERR_OR_ZERO(rdma_counter_create(port, qp, &key, NULL));
 	put_pid(key.process);
+	return ret;
+}
 
-	if (!ret)
-		return counter->id;
+/* Return: 0 if the QP has joined a counter, 1 if it is not to, or an errno. */
+static int try_auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
+{
+	if (rdma_counter_port_mode(port) != RDMA_COUNTER_MODE_AUTO || qp->counter ||
+	    rdma_is_kernel_res(&qp->res))
+		return 1;
 
-	count_miss(port, qp, ret);
-	return 0;
+	return port->config.jobs ? rdma_counter_bind_to_job(port->jobs, qp) :
+				   bind_by_key(port, qp);
+}
+
+/* Stock mlx5 has two other words for it. */
+static bool means_no_set(const struct rdma_counter_port *port, int error)
+{
+	return error == -ENOSPC || (port->ops == &rdma_counter_stock_ops &&
+				    (error == -ENOMEM || error == -EAGAIN));
+}
+
+/* A port's sets may be held by jobs on any port of the device. */
+static bool reap_ended_jobs(struct rdma_counter_device *device)
+{
+	struct rdma_counter_port *port;
+	unsigned long port_num;
+	bool reaped = false;
+
+	xa_for_each(&device->ports, port_num, port) {
+		if (!port->config.jobs)
+			continue;
+
+		mutex_unlock(&device->bind_lock);
+		rdma_counter_jobs_reap(port->jobs);
+		mutex_lock(&device->bind_lock);
+		reaped = true;
+	}
+	return reaped;
+}
+
+/**
+ * rdma_counter_auto_bind() - bind a QP if the port's mode asks for that
+ * @port: with the bind lock held, which is dropped for a while if sets run out
+ * @qp: any tracked QP
+ *
+ * Return: the id of the counter that the QP has joined, or 0
+ */
+u32 rdma_counter_auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
+{
+	int ret = try_auto_bind(port, qp);
+
+	if (means_no_set(port, ret) && reap_ended_jobs(port->device))
+		ret = try_auto_bind(port, qp);
+	if (ret < 0)
+		rdma_counter_count_miss(port, qp, means_no_set(port, ret) ? -ENOSPC : ret);
+
+	return ret ? 0 : to_core_counter(qp->counter)->id;
 }
 
 /* On success *@emptied is what rdma_counter_leave() returned. */
-static int unbind_qp(struct ib_qp *qp, struct rdma_core_counter **emptied,
-		     struct netlink_ext_ack *extack)
+int rdma_counter_unbind_qp(struct ib_qp *qp, struct rdma_core_counter **emptied,
+			   struct netlink_ext_ack *extack)
 {
 	struct rdma_core_counter *counter = to_core_counter(qp->counter);
 	struct rdma_counter_port *port = counter->port;
@@ -208,10 +254,10 @@ static bool leave_other_port(struct ib_qp *qp, u32 port_num,
 	if (!qp->counter || qp->counter->port == port_num)
 		return false;
 
-	ret = unbind_qp(qp, emptied, NULL);
+	ret = rdma_counter_unbind_qp(qp, emptied, NULL);
 	port = rdma_counter_find_port(qp->device, port_num);
-	if (ret && port && port_mode(port) == RDMA_COUNTER_MODE_AUTO)
-		count_miss(port, qp, ret);
+	if (ret && port && rdma_counter_port_mode(port) == RDMA_COUNTER_MODE_AUTO)
+		rdma_counter_count_miss(port, qp, ret);
 	return !ret;
 }
 
@@ -219,7 +265,7 @@ static u32 auto_bind_on(struct ib_qp *qp, u32 port_num)
 {
 	struct rdma_counter_port *port = rdma_counter_find_port(qp->device, port_num);
 
-	return port ? auto_bind(port, qp) : 0;
+	return port ? rdma_counter_auto_bind(port, qp) : 0;
 }
 
 /**
@@ -261,7 +307,7 @@ void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo und
 
 	guard(mutex)(&rdma_counter_find_device(qp->device)->bind_lock);
 	if (is_bound_to(qp, undo.joined))
-		unbind_qp(qp, &emptied, NULL);
+		rdma_counter_unbind_qp(qp, &emptied, NULL);
 	if (undo.left)
 		auto_bind_on(qp, qp->port);
 }
@@ -353,9 +399,11 @@ static struct ib_qp *get_qp(struct rdma_counter_port *port, u32 qpn,
 static int check_manual(struct rdma_counter_port *port, const struct ib_qp *qp,
 			struct netlink_ext_ack *extack)
 {
-	if (port_mode(port) == RDMA_COUNTER_MODE_AUTO) {
-		NL_SET_ERR_MSG(extack,
-			       "The port is in auto mode; switch that off first");
+	if (rdma_counter_port_mode(port) == RDMA_COUNTER_MODE_AUTO) {
+		if (port->config.jobs)
+			NL_SET_ERR_MSG(extack, "Job accounting is on; disable that first");
+		else
+			NL_SET_ERR_MSG(extack, "The port is in auto mode; switch that off first");
 		return -EINVAL;
 	}
 	if (qp->qp_type == IB_QPT_RAW_PACKET && !capable(CAP_NET_RAW)) {
@@ -397,7 +445,7 @@ int rdma_counter_bind_new(struct rdma_counter_port *port, u32 qpn, u32 *id,
 	struct rdma_core_counter *counter;
 	int ret;
 
-	ret = check_bindable(port, extack);
+	ret = rdma_counter_check_bindable(port, extack);
 	if (ret)
 		return ret;
 
@@ -427,7 +475,7 @@ int rdma_counter_bind(struct rdma_counter_port *port, u32 qpn, u32 id,
 	struct ib_qp *qp __free(put_qp) = NULL;
 	int ret;
 
-	ret = check_bindable(port, extack);
+	ret = rdma_counter_check_bindable(port, extack);
 	if (ret)
 		return ret;
 
@@ -445,6 +493,10 @@ int rdma_counter_bind(struct rdma_counter_port *port, u32 qpn, u32 id,
 	if (IS_ERR(counter))
 		return PTR_ERR(counter);
 
+	if (counter->key.account) {
+		NL_SET_ERR_MSG_FMT(extack, "Counter %u is a job's", id);
+		return -EINVAL;
+	}
 	if (rdma_is_kernel_res(&counter->base.res) !=
 	    rdma_is_kernel_res(&qp->res)) {
 		NL_SET_ERR_MSG(extack,
@@ -472,7 +524,7 @@ static int manual_unbind(struct rdma_counter_port *port, struct ib_qp *qp,
 				   qp->qp_num, id);
 		return -EINVAL;
 	}
-	return unbind_qp(qp, emptied, extack);
+	return rdma_counter_unbind_qp(qp, emptied, extack);
 }
 
 /* Return: 1 after unbinding the first member from *@qp_id on, 0 at the end. */

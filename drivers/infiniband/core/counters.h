@@ -17,13 +17,14 @@
  *
  * Outermost first:
  *
- * 1. ``port->optional_lock``: one change of the optional fields at a time.
+ * 1. ``port->switch_lock``: one switch of optional fields or of accounting at a
+ *    time.
  * 2. ``port->snapshot_lock``: the port's snapshot. This and the first are held
  *    across whole sweeps, so binding takes neither.
- * 3. ``device->bind_lock``: modes, keys, members and ``qp->counter``. It is
+ * 3. ``device->bind_lock``: modes, keys, members, accounts and ``qp->counter``. It is
  *    held across the commands of one bind or unbind at most. It covers the
  *    device because two racing modifies of a QP can name different ports.
- * 4. A driver's lock on a QP.
+ * 4. A driver's lock on a QP, or the lock of the events' subscribers.
  * 5. ``set->lock``: one set's query and values.
  * 6. ``port->total_lock``: a spinlock, held while deltas are added.
  */
@@ -49,10 +50,12 @@ struct rdma_counter_set {
  * struct rdma_counter_config - a port's auto mode
  * @mask: what QPs are told apart by; 0 if auto mode is off
  * @optional: auto counters count the optional fields too
+ * @jobs: accounting is on, and QPs are really told apart by job
  */
 struct rdma_counter_config {
 	u32 mask;
 	bool optional;
+	bool jobs;
 };
 
 /**
@@ -65,13 +68,18 @@ struct rdma_counter_config {
  * @descs: the fields, as sysfs wants them
  * @config: auto mode
  * @num_counters: counters that users can see
+ * @num_manual: those of them that were made by hand
  * @misses: QPs that auto mode failed to bind
+ * @misses_no_set: those of them that found no set
+ * @misses_immovable: those of them that the hardware could not move
+ * @jobs: NULL until accounting is first enabled; then it stays
  * @sets: each counter that owns hardware, by id; it may have no QP left
  * @default_set: counts for unbound QPs
- * @optional_lock: guards changes to @enabled
+ * @switch_lock: see the lock order; guards changes to @enabled
  * @enabled: fields that are counted now
- * @total_lock: guards @total
+ * @total_lock: guards @total, @unattributed and the totals of accounts
  * @total: sum of the deltas of every set that the port has ever had
+ * @unattributed: the same, over the sets that are no job's
  * @snapshot_lock: guards the next three
  * @snapshot: @total at the end of a sweep
  * @snapshot_time: when that was, in jiffies
@@ -89,16 +97,21 @@ struct rdma_counter_port {
 
 	struct rdma_counter_config config;
 	unsigned int num_counters;
+	unsigned int num_manual;
 	atomic64_t misses;
+	atomic64_t misses_no_set;
+	atomic64_t misses_immovable;
+	struct rdma_counter_jobs *jobs;
 
 	struct xarray sets;
 	struct rdma_counter_set default_set;
 
-	struct mutex optional_lock; /* see the lock order */
+	struct mutex switch_lock; /* see the lock order */
 	unsigned long *enabled;
 
 	spinlock_t total_lock; /* see the lock order */
 	u64 *total;
+	u64 *unattributed;
 
 	struct mutex snapshot_lock; /* see the lock order */
 	u64 *snapshot;
@@ -131,11 +144,13 @@ struct rdma_counter_device {
 
 /**
  * struct rdma_counter_key - what the QPs of an auto counter have in common
+ * @account: with accounting, the job's, and the rest is 0. Valid while the set is.
  * @process: referenced, so a reused pid number is another key; or NULL
  * @port_num: the port
  * @qp_type: 0 unless the mask has the type
  */
 struct rdma_counter_key {
+	struct rdma_counter_account *account;
 	struct pid *process;
 	u32 port_num;
 	u32 qp_type;
@@ -196,6 +211,15 @@ static inline bool rdma_counter_field_is(const struct rdma_counter_port *port,
 }
 
 /* counters.c */
+enum rdma_nl_counter_mode rdma_counter_port_mode(const struct rdma_counter_port *port);
+int rdma_counter_check_bindable(const struct rdma_counter_port *port,
+				struct netlink_ext_ack *extack);
+void rdma_counter_count_miss(struct rdma_counter_port *port, struct ib_qp *qp,
+			     int error);
+u32 rdma_counter_auto_bind(struct rdma_counter_port *port, struct ib_qp *qp)
+	__must_hold(&port->device->bind_lock);
+int rdma_counter_unbind_qp(struct ib_qp *qp, struct rdma_core_counter **emptied,
+			   struct netlink_ext_ack *extack);
 int rdma_counter_set_auto(struct rdma_counter_port *port, u32 mask,
 			  bool optional, struct netlink_ext_ack *extack);
 enum rdma_nl_counter_mode
@@ -222,6 +246,9 @@ struct rdma_core_counter *rdma_counter_get(struct rdma_counter_port *port,
 					   u32 id,
 					   struct netlink_ext_ack *extack);
 int rdma_counter_not_found(u32 id, struct netlink_ext_ack *extack);
+struct rdma_restrack_entry *rdma_counter_next_resource(struct ib_device *dev,
+						       enum rdma_restrack_type type,
+						       unsigned long *id);
 struct rdma_core_counter *rdma_counter_get_next(struct ib_device *dev,
 						unsigned long *id);
 void rdma_counter_put(struct rdma_core_counter *counter);
@@ -230,10 +257,21 @@ int rdma_counter_join(struct rdma_core_counter *counter, struct ib_qp *qp,
 		      struct netlink_ext_ack *extack);
 struct rdma_core_counter *rdma_counter_leave(struct rdma_core_counter *counter,
 					     struct ib_qp *qp);
+struct rdma_core_counter *rdma_counter_retire(struct rdma_core_counter *counter);
 struct rdma_counter_member *
 rdma_counter_member_from(struct rdma_core_counter *counter, u32 qp_id);
 
+static inline void rdma_counter_drop_retired(struct rdma_core_counter *counter)
+{
+	if (counter)
+		rdma_counter_drop(&counter->base);
+}
+
+/* Declared ahead of a guard on the bind lock, this runs after the unlock. */
+DEFINE_FREE(drop_counter, struct rdma_core_counter *, rdma_counter_drop_retired(_T))
+
 /* counters_device.c */
+u64 rdma_counter_next_device_index(u64 from);
 struct rdma_counter_device *rdma_counter_find_device(struct ib_device *dev);
 struct rdma_counter_port *rdma_counter_find_port(struct ib_device *dev,
 						 u32 port_num);
@@ -260,7 +298,7 @@ void rdma_counter_schedule_poll(struct rdma_counter_port *port);
 int rdma_counter_set_optional(struct rdma_counter_port *port,
 			      const unsigned long *wanted,
 			      struct netlink_ext_ack *extack)
-	__must_hold(&port->optional_lock);
+	__must_hold(&port->switch_lock);
 
 /* counters_stock.c */
 extern const struct rdma_counter_ops rdma_counter_stock_ops;
@@ -270,6 +308,9 @@ void rdma_counter_stock_destroy(struct rdma_counter_port *port);
 /* counters_sysfs.c */
 int rdma_counter_sysfs_add(struct rdma_counter_port *port);
 void rdma_counter_sysfs_remove(struct rdma_counter_port *port);
+
+/* counters_nldev.c */
+int rdma_counter_explain(struct netlink_ext_ack *extack, int error);
 
 /* counters_rows.c */
 

@@ -4,7 +4,7 @@
  */
 #include <linux/slab.h>
 
-#include "counters.h"
+#include "counters_jobs.h"
 
 #define MIN_FIELD_BITS 24
 
@@ -93,6 +93,23 @@ struct rdma_counter_port *rdma_counter_find_port(struct ib_device *dev,
 }
 EXPORT_SYMBOL_IF_KUNIT(rdma_counter_find_port);
 
+/* Return: the least index of a device that is @from or more, or U64_MAX. */
+u64 rdma_counter_next_device_index(u64 from)
+{
+	struct rdma_counter_device *device;
+	u64 index, least = U64_MAX;
+	unsigned long slot;
+
+	xa_lock(&devices);
+	xa_for_each(&devices, slot, device) {
+		index = READ_ONCE(device->ibdev->index);
+		if (index >= from)
+			least = min(least, index);
+	}
+	xa_unlock(&devices);
+	return least;
+}
+
 static const char *layout_fault(const struct rdma_counter_port *port)
 {
 	const struct rdma_counter_layout *layout = &port->layout;
@@ -150,6 +167,7 @@ static int describe_port(struct rdma_counter_port *port)
 /* The driver may be unloaded by now: its ops and fields are out of bounds. */
 static void free_port(struct rdma_counter_port *port)
 {
+	rdma_counter_jobs_destroy(port->jobs);
 	rdma_counter_totals_destroy(port);
 	rdma_counter_stock_destroy(port);
 	kfree(port->descs);
@@ -224,6 +242,7 @@ void rdma_counter_stop(struct ib_device *dev)
 	unsigned long port_num;
 
 	xa_for_each(&device->ports, port_num, port) {
+		rdma_counter_jobs_close(port);
 		cancel_delayed_work_sync(&port->poll);
 		rdma_counter_sysfs_remove(port);
 	}

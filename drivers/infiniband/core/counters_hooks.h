@@ -19,6 +19,8 @@ struct rdma_hw_stats;
 struct sk_buff;
 
 /* device.c */
+int rdma_counter_genl_init(void);
+void rdma_counter_genl_exit(void);
 int rdma_counter_init(struct ib_device *dev);
 int rdma_counter_start(struct ib_device *dev);
 void rdma_counter_stop(struct ib_device *dev);

@@ -148,7 +148,7 @@ static int put_port(struct stat_request *req)
 }
 
 /* For the errors that can come from anywhere. */
-static int explain(struct netlink_ext_ack *extack, int error)
+int rdma_counter_explain(struct netlink_ext_ack *extack, int error)
 {
 	if (error == -ENOMEM)
 		NL_SET_ERR_MSG_WEAK(extack, "The kernel is out of memory");
@@ -193,7 +193,7 @@ static int serve(struct sk_buff *skb, struct nlmsghdr *nlh,
 err:
 	nlmsg_free(req.reply);
 	ib_device_put(req.dev);
-	return explain(extack, ret);
+	return rdma_counter_explain(extack, ret);
 }
 
 static int put_binding(struct stat_request *req, u32 id, u32 qpn)
@@ -280,7 +280,7 @@ static int set_optional(struct stat_request *req)
 	if (ret)
 		return ret;
 
-	guard(mutex)(&port->optional_lock);
+	guard(mutex)(&port->switch_lock);
 	bitmap_copy(old, port->enabled, num_fields);
 
 	ret = rdma_counter_set_optional(port, wanted, req->extack);
@@ -428,7 +428,7 @@ int rdma_counter_nl_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 
 	ret = need_qp_resource(&req) ?: dump_rows(&req, cb);
 	ib_device_put(req.dev);
-	return explain(cb->extack, ret);
+	return rdma_counter_explain(cb->extack, ret);
 }
 
 static int handle_status(struct stat_request *req)

@@ -2,7 +2,8 @@
 /*
  * The life of one counter. It has three ends, in this order:
  *
- *  - Users see it, by id and by key, until its last QP leaves.
+ *  - Users see it, by id and by key, until its last QP leaves. A job's counter
+ *    stays for as long as the job runs.
  *  - Its hardware set lives on while the provider holds it, because a QP
  *    context may still name the set. Sweeps go on reading it.
  *  - Its memory lives on while a reader has a reference. Readers therefore
@@ -13,7 +14,7 @@
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 
-#include "counters.h"
+#include "counters_jobs.h"
 #include "counters_trace.h"
 #include "restrack.h"
 
@@ -97,6 +98,10 @@ static void free_id(struct rdma_core_counter *counter)
 {
 	xa_erase(&counter->port->sets, counter->id);
 	xa_erase(&counter->port->device->ids, counter->id);
+
+	/* From here on the account may end, and be freed. */
+	if (counter->key.account)
+		atomic_dec_return_release(&counter->key.account->sets);
 }
 
 /**
@@ -177,12 +182,20 @@ static int take_id(struct rdma_core_counter *counter)
 	ret = xa_insert(&counter->port->sets, counter->id, counter, GFP_KERNEL);
 	if (ret)
 		xa_erase(&device->ids, counter->id);
+	else if (counter->key.account)
+		atomic_inc(&counter->key.account->sets);
 	return ret;
 }
 
-static bool is_auto(const struct rdma_core_counter *counter)
+static bool is_manual(const struct rdma_core_counter *counter)
 {
-	return counter->base.mode.mode == RDMA_COUNTER_MODE_AUTO;
+	return counter->base.mode.mode == RDMA_COUNTER_MODE_MANUAL;
+}
+
+/* A job's counter is found through its account. */
+static bool is_keyed(const struct rdma_core_counter *counter)
+{
+	return !is_manual(counter) && !counter->key.account;
 }
 
 static int publish(struct rdma_core_counter *counter, struct ib_qp *owner)
@@ -192,12 +205,17 @@ static int publish(struct rdma_core_counter *counter, struct ib_qp *owner)
 
 	counter->base.id = counter->id;
 	rdma_restrack_new(res, RDMA_RESTRACK_COUNTER);
-	rdma_restrack_parent_name(res, &owner->res);
+
+	/* The owner's task would pin its cgroup long after it has exited. */
+	if (counter->key.account)
+		res->user = true;
+	else
+		rdma_restrack_parent_name(res, &owner->res);
 	rdma_restrack_add(res);
 
 	if (!res->valid)
 		ret = -ENOMEM;
-	else if (is_auto(counter))
+	else if (is_keyed(counter))
 		ret = rhashtable_insert_fast(&counter->port->device->keys,
 					     &counter->key_node, key_params);
 	if (ret)
@@ -207,7 +225,7 @@ static int publish(struct rdma_core_counter *counter, struct ib_qp *owner)
 
 static void unpublish(struct rdma_core_counter *counter)
 {
-	if (is_auto(counter))
+	if (is_keyed(counter))
 		rhashtable_remove_fast(&counter->port->device->keys,
 				       &counter->key_node, key_params);
 
@@ -268,6 +286,7 @@ struct rdma_core_counter *rdma_counter_create(struct rdma_counter_port *port,
 		counter->has_hardware = true;
 
 	port->num_counters++;
+	port->num_manual += is_manual(counter);
 	return counter;
 
 err_unpublish:
@@ -329,19 +348,29 @@ int rdma_counter_not_found(u32 id, struct netlink_ext_ack *extack)
 	return -ENOENT;
 }
 
+/* Return: a restrack reference to the first resource from *@id on, or NULL. */
+struct rdma_restrack_entry *rdma_counter_next_resource(struct ib_device *dev,
+						       enum rdma_restrack_type type,
+						       unsigned long *id)
+{
+	struct xarray *resources = &dev->res[type].xa;
+	struct rdma_restrack_entry *res;
+
+	xa_lock(resources);
+	xa_for_each_start(resources, *id, res, *id)
+		if (rdma_restrack_get(res))
+			break;
+	xa_unlock(resources);
+	return res;
+}
+
 /* Return: a reference to the first counter from *@id on, or NULL. */
 struct rdma_core_counter *rdma_counter_get_next(struct ib_device *dev,
 						unsigned long *id)
 {
-	struct xarray *counters = &dev->res[RDMA_RESTRACK_COUNTER].xa;
 	struct rdma_restrack_entry *res;
 
-	xa_lock(counters);
-	xa_for_each_start(counters, *id, res, *id)
-		if (rdma_restrack_get(res))
-			break;
-	xa_unlock(counters);
-
+	res = rdma_counter_next_resource(dev, RDMA_RESTRACK_COUNTER, id);
 	return res ? from_restrack(res) : NULL;
 }
 
@@ -408,12 +437,28 @@ int rdma_counter_join(struct rdma_core_counter *counter, struct ib_qp *qp,
 }
 
 /**
+ * rdma_counter_retire() - take a counter that has no QP out of sight
+ * @counter: with the bind lock held
+ *
+ * Return: @counter. The caller owes it an rdma_counter_drop(), after unlocking,
+ * so that no bind waits for the release.
+ */
+struct rdma_core_counter *rdma_counter_retire(struct rdma_core_counter *counter)
+{
+	unpublish(counter);
+	counter->port->num_counters--;
+	counter->port->num_manual -= is_manual(counter);
+	if (counter->key.account)
+		counter->key.account->counter = NULL;
+	return counter;
+}
+
+/**
  * rdma_counter_leave() - forget a QP that the provider is done with
  * @counter: with the bind lock held
  * @qp: a member
  *
- * Return: @counter if that was its last QP, else NULL. The caller owes it an
- * rdma_counter_drop(), after unlocking, so that no bind waits for the release.
+ * Return: NULL if the counter stays, else what rdma_counter_retire() returns
  */
 struct rdma_core_counter *rdma_counter_leave(struct rdma_core_counter *counter,
 					     struct ib_qp *qp)
@@ -430,10 +475,8 @@ struct rdma_core_counter *rdma_counter_leave(struct rdma_core_counter *counter,
 	WRITE_ONCE(qp->counter, NULL);
 	trace_rdma_counter_unbind(counter, qp);
 
-	if (counter->num_members)
+	/* UCX reads the set's id from a throwaway QP, and goes on using it. */
+	if (counter->num_members || (counter->key.account && port->config.jobs))
 		return NULL;
-
-	unpublish(counter);
-	port->num_counters--;
-	return counter;
+	return rdma_counter_retire(counter);
 }

@@ -66,7 +66,7 @@ static int switch_fields(struct rdma_counter_port *port,
 
 /**
  * rdma_counter_set_optional() - choose the optional fields that count
- * @port: with its optional lock held
+ * @port: with its switch lock held
  * @wanted: a bit for each field; the other optional fields go off
  * @extack: for the reason of a refusal
  *
@@ -80,7 +80,7 @@ int rdma_counter_set_optional(struct rdma_counter_port *port,
 	unsigned int num_fields = port->layout.num_fields;
 	int ret;
 
-	lockdep_assert_held(&port->optional_lock);
+	lockdep_assert_held(&port->switch_lock);
 
 	old = bitmap_alloc(num_fields, GFP_KERNEL);
 	if (!old)

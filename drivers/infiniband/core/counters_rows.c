@@ -33,6 +33,29 @@ static int put_process(struct sk_buff *msg, struct pid *process)
 	return nla_put_u32(msg, RDMA_NLDEV_ATTR_RES_PID, nr);
 }
 
+/* Exporters such as CEEMS go from a pid to its cgroup, so any member's will do. */
+static int put_live_member(struct sk_buff *msg, struct rdma_core_counter *counter)
+{
+	struct pid *process = NULL;
+	struct rb_node *node;
+	struct ib_qp *qp;
+	int ret;
+
+	guard(mutex)(&counter->port->device->bind_lock);
+
+	for (node = rb_first(&counter->members); node && !process; node = rb_next(node)) {
+		qp = rb_entry(node, struct rdma_counter_member, node)->qp;
+		if (!rdma_restrack_get(&qp->res))
+			continue;
+		process = get_task_pid(qp->res.task, PIDTYPE_TGID);
+		rdma_restrack_put(&qp->res);
+	}
+
+	ret = put_process(msg, process);
+	put_pid(process);
+	return ret;
+}
+
 static int put_identity(struct sk_buff *msg, struct rdma_core_counter *counter)
 {
 	const struct rdma_counter_mode *mode = &counter->base.mode;
@@ -44,6 +67,8 @@ static int put_identity(struct sk_buff *msg, struct rdma_core_counter *counter)
 	if ((mode->mask & RDMA_COUNTER_MASK_QP_TYPE) &&
 	    nla_put_u8(msg, RDMA_NLDEV_ATTR_RES_TYPE, counter->key.qp_type))
 		return -EMSGSIZE;
+	if (counter->key.account)
+		return put_live_member(msg, counter);
 	if (mode->mask & RDMA_COUNTER_MASK_PID)
 		return put_process(msg, counter->key.process);
 	return 0;
@@ -224,7 +249,8 @@ int rdma_counter_fill_rows(struct sk_buff *msg, struct ib_device *dev,
 			break;
 		if (id != cursor->id)
 			*cursor = (struct rdma_counter_cursor){ .id = id };
-		if (port_num && port_num != counter->port->num)
+		if ((port_num && port_num != counter->port->num) ||
+		    !READ_ONCE(counter->num_members))
 			continue;
 
 		/* Split only a counter that fills a message of its own. */
@@ -266,7 +292,7 @@ int rdma_counter_fill_status(struct sk_buff *msg,
 	if (!table)
 		return -EMSGSIZE;
 
-	guard(mutex)(&port->optional_lock);
+	guard(mutex)(&port->switch_lock);
 
 	for (i = 0; i < port->layout.num_fields; i++) {
 		entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Totals grow by deltas. A refresh queries one set and adds what is new to the
- * set's total and to the port's. Nothing is ever subtracted, so a total cannot
- * fall, a narrow field is widened by the delta's arithmetic, and history is
- * simply what released sets have left in the port's total.
+ * set's total, its account's and the port's. Nothing is ever subtracted, so a
+ * total cannot fall, a narrow field is widened by the delta's arithmetic, and
+ * history is simply what released sets have left in the port's total.
  */
 #include <linux/bitmap.h>
 #include <linux/slab.h>
 
-#include "counters.h"
+#include "counters_jobs.h"
 
 #define MAX_EVENTS_PER_MSEC 200000
 
@@ -60,6 +60,8 @@ static void refresh_set(struct rdma_counter_port *port,
 			struct rdma_core_counter *counter)
 {
 	const struct rdma_counter_layout *layout = &port->layout;
+	u64 *account = counter && counter->key.account ? counter->key.account->total :
+							 port->unattributed;
 	unsigned int i;
 	u64 delta;
 	int ret;
@@ -87,6 +89,7 @@ static void refresh_set(struct rdma_counter_port *port,
 					    set->fresh[i]);
 		set->raw[i] = set->fresh[i];
 		set->total[i] += delta;
+		account[i] += delta;
 		port->total[i] += delta;
 	}
 	spin_unlock(&port->total_lock);
@@ -272,16 +275,17 @@ int rdma_counter_totals_init(struct rdma_counter_port *port)
 	unsigned int i, num_fields = port->layout.num_fields;
 
 	xa_init(&port->sets);
-	mutex_init(&port->optional_lock);
+	mutex_init(&port->switch_lock);
 	mutex_init(&port->snapshot_lock);
 	spin_lock_init(&port->total_lock);
 	INIT_DELAYED_WORK(&port->poll, poll_port);
 	port->poll_period = poll_period(&port->layout);
 
 	port->total = kcalloc(num_fields, sizeof(u64), GFP_KERNEL);
+	port->unattributed = kcalloc(num_fields, sizeof(u64), GFP_KERNEL);
 	port->snapshot = kcalloc(num_fields, sizeof(u64), GFP_KERNEL);
 	port->enabled = bitmap_zalloc(num_fields, GFP_KERNEL);
-	if (!port->total || !port->snapshot || !port->enabled)
+	if (!port->total || !port->unattributed || !port->snapshot || !port->enabled)
 		return -ENOMEM;
 
 	for (i = 0; i < num_fields; i++)
@@ -298,5 +302,6 @@ void rdma_counter_totals_destroy(struct rdma_counter_port *port)
 	rdma_counter_set_destroy(&port->default_set);
 	bitmap_free(port->enabled);
 	kfree(port->snapshot);
+	kfree(port->unattributed);
 	kfree(port->total);
 }

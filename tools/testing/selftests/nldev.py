@@ -57,15 +57,25 @@ def qps(table):
     return [number(dict(unpack(entry))[RES_LQPN]) for _, entry in unpack(table)]
 
 
+def open_socket(protocol):
+    sol_netlink, cap_ack, ext_ack = 270, 10, 11
+    sock = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol)
+    sock.setsockopt(sol_netlink, cap_ack, 1)
+    sock.setsockopt(sol_netlink, ext_ack, 1)
+    return sock
+
+
+def send(sock, kind, payload, flags=0):
+    request_and_ack = 5
+    header = struct.pack("IHHII", 16 + len(payload), kind, request_and_ack | flags, 1, 0)
+    sock.send(header + payload)
+
+
 def request(command, attributes, flags=0):
     """Return the payloads of the replies."""
-    payload = attributes if isinstance(attributes, bytes) else pack(attributes)
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_RDMA) as sock:
-        sol_netlink, cap_ack, ext_ack, request_and_ack = 270, 10, 11, 5
-        sock.setsockopt(sol_netlink, cap_ack, 1)
-        sock.setsockopt(sol_netlink, ext_ack, 1)
-        sock.send(struct.pack("IHHII", 16 + len(payload), 5 << 10 | command,
-                              request_and_ack | flags, 1, 0) + payload)
+    with open_socket(NETLINK_RDMA) as sock:
+        send(sock, 5 << 10 | command,
+             attributes if isinstance(attributes, bytes) else pack(attributes), flags)
         return list(replies(sock))
 
 

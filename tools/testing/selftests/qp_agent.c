@@ -278,6 +278,8 @@ static int do_send(const unsigned long *arg)
 		if (!ret)
 			status = await_send();
 	}
+	if (qp->qp_type == IBV_QPT_UD)
+		ibv_destroy_ah(wr.wr.ud.ah);
 	return ret ?: answer(status);
 }
 
@@ -335,6 +337,42 @@ static int do_unflow(const unsigned long *arg)
 	return ibv_destroy_flow(flows[arg[0]]);
 }
 
+static int enter_cgroup(unsigned long number)
+{
+	char path[64];
+	FILE *procs;
+
+	snprintf(path, sizeof(path), "/sys/fs/cgroup/jobs/%lu/cgroup.procs", number);
+	procs = fopen(path, "w");
+	if (!procs)
+		return errno;
+	fputs("0", procs);
+	return fclose(procs) ? errno : 0;
+}
+
+/* FIRST COUNT: be one job after another, each in /jobs/NUMBER with a QP and a send */
+static int do_short_jobs(const unsigned long *arg)
+{
+	int ret = 0;
+
+	for (unsigned long job = arg[0]; job < arg[0] + arg[1] && !ret; job++) {
+		unsigned long create[] = { IBV_QPT_UD, 1, 1, 1, 0 }, qp[8] = {};
+
+		num_results = 0;
+		ret = enter_cgroup(job) ?: do_create(create);
+		qp[0] = results[0];
+		ret = ret ?: do_rtr(qp) ?: do_rts(qp);
+
+		/* Nobody has QP 0xffffe0, so the packet is sent and never received. */
+		qp[1] = IBV_WR_SEND;
+		qp[2] = 1;
+		qp[3] = 4 * (job % 200);
+		qp[4] = 0xffffe0;
+		ret = ret ?: do_send(qp) ?: ibv_destroy_qp(qps[--num_qps]);
+	}
+	return ret;
+}
+
 /* The child takes over, and this process exits. Answers the child's pid. */
 static int do_hand_over(const unsigned long *arg)
 {
@@ -368,6 +406,7 @@ static const struct {
 	{ "counters_destroy", do_counters_destroy },
 	{ "flow", do_flow },
 	{ "unflow", do_unflow },
+	{ "short_jobs", do_short_jobs },
 	{ "hand_over", do_hand_over },
 };
 

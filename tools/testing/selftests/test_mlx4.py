@@ -10,47 +10,12 @@ from pathlib import Path
 
 import nldev
 from harness import ERROR, HAS_CHECKERS, RAW_PACKET, RC, RESET, UD, Link, busy, wait_for
-from modelled import Adapter, ModelTest
+from mlx4_harness import Mlx4Test, frames
 
 BLOCKS_LOOPBACK = 2
 TRAFFIC = ["rx_frames", "rx_bytes", "tx_frames", "tx_bytes"]
 AUXILIARY = Path("/sys/bus/auxiliary")
-ALLOCATIONS = 60
 RQ_NUM_OOS, NUM_CQOVF = 0x100, 0x1A0
-
-
-def frames(count):
-    return Counter(rx_frames=count, rx_bytes=1000 * count, tx_frames=2 * count, tx_bytes=96 * count)
-
-
-class Mlx4Test(ModelTest):
-    adapter = Adapter("mlx4", 0x1003)
-
-    def running_qp(self, agent, kind=UD, flags=0):
-        (qp,) = agent.do("create", kind, self.link.port, 1, 1, flags)
-        agent.connect(qp, qp)
-        return qp
-
-    def traffic(self, qp, count):
-        return self.model.event(qp=qp, **frames(count))
-
-    def pma(self):
-        def read(name):
-            return int((self.link.sysfs / "counters" / f"port_{name}").read_text())
-        return Counter(rx_frames=read("rcv_packets"), rx_bytes=4 * read("rcv_data"),
-                       tx_frames=read("xmit_packets"), tx_bytes=4 * read("xmit_data"))
-
-    def free_indices(self, agent):
-        """The firmware never hears of an allocation, so count them by taking them all."""
-        self.set_parameter("counter_sets", 1000)
-        qps = []
-        with self.assertRaisesRegex(nldev.Refusal, "no counter set left"):
-            while True:
-                qps.append(agent.qp(UD, port=0))
-                self.bind(qps[-1])
-        for qp in qps:
-            agent.do("destroy", qp)
-        return len(qps) - 1
 
 
 class Counting(Mlx4Test):
@@ -296,14 +261,17 @@ class Faults(Mlx4Test):
     def fail_each_allocation_up_to_registration(self):
         Path("/sys/kernel/debug/failslab/ignore-gfp-wait").write_text("0")
         Path("/sys/kernel/debug/failslab/verbose").write_text("0")
-        failing, outcomes = Path("/proc/thread-self/fail-nth"), set()
-        for nth in range(1, ALLOCATIONS):
+        failing, failures_with_a_table = Path("/proc/thread-self/fail-nth"), 0
+        for nth in range(1, 1000):
             self.remove()
             self.model.freed()
             self.probe_again(lambda: failing.write_text(str(nth)))
             failing.write_text("0")
-            outcomes.add((self.link.sysfs.exists(), len(self.model.freed())))
-        self.assertLessEqual({(False, 0), (False, 1)}, outcomes)
+            failures_with_a_table += bool(self.model.freed())
+            # By then it is sysfs that fails, which every driver shares.
+            if failures_with_a_table == 40:
+                return
+        self.fail("the load never failed with its table built")
 
     def test_removal_with_qps_bound_leaks_nothing(self):
         agent = self.agent()

@@ -1,0 +1,237 @@
+# SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
+
+name: rdma_counters
+protocol: genetlink
+uapi-header: rdma/rdma_counters.h
+
+doc: |
+  Accounts of RDMA traffic for jobs, which are cgroups. A reader sees the devices
+  of its network namespace, and the accounts inside its cgroup namespace or of the
+  job that this lies in. A message can be up to 16 KiB long.
+
+definitions:
+  -
+    type: const
+    name: max-patterns
+    value: 16
+  -
+    type: const
+    name: max-pattern-len
+    value: 255
+  -
+    type: const
+    name: max-ended-accounts
+    value: 4096
+  -
+    type: const
+    name: max-subscribers
+    value: 64
+  -
+    type: const
+    name: max-unprivileged-subscribers
+    value: 48
+  -
+    type: const
+    name: default-retention
+    value: 900
+  -
+    type: enum
+    name: port-mode
+    entries: [ none, auto, manual, jobs ]
+  -
+    type: enum
+    name: state
+    entries: [ live, ended, unattributed, expired ]
+
+attribute-sets:
+  -
+    name: rdma_counters
+    name-prefix: rdma-counters-a-
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: dev-index
+        doc: The device's index, as in nldev.
+        type: u32
+      -
+        name: dev-name
+        type: string
+      -
+        name: port
+        type: u32
+      -
+        name: bindable
+        doc: The port has per-QP counters, which accounting needs.
+        type: flag
+      -
+        name: stock-driver
+        doc: The port's statistics come through the adapter for stock drivers.
+        type: flag
+      -
+        name: mode
+        type: u32
+        enum: port-mode
+      -
+        name: pattern
+        doc: |
+          A glob for the path of a job's cgroup. It starts with a slash, and its
+          stars match slashes too. Only a reader in the root cgroup namespace gets
+          these back.
+        type: string
+        multi-attr: true
+      -
+        name: retention
+        doc: Seconds for which an ended account stays readable.
+        type: u32
+      -
+        name: sets
+        doc: Hardware sets that the port's counters have.
+        type: u32
+      -
+        name: misses
+        doc: QPs that were to be bound, and count in the default set instead.
+        type: u64
+      -
+        name: misses-no-set
+        doc: Of those, how many found the pool or the budget used up.
+        type: u64
+      -
+        name: misses-immovable
+        doc: Of those, how many the hardware could not move or count for.
+        type: u64
+      -
+        name: field
+        type: nest
+        nested-attributes: field
+        multi-attr: true
+      -
+        name: reader-job
+        doc: With accounting on, the cgroup id of the job that the reader is in.
+        type: u64
+      -
+        name: reader-job-matched
+        doc: A pattern chose that job, so it also takes in new child cgroups.
+        type: flag
+      -
+        name: moved
+        doc: Running QPs that an enable adopted, or that a disable unbound.
+        type: u32
+      -
+        name: not-moved
+        doc: Running QPs for which that failed.
+        type: u32
+      -
+        name: id
+        doc: The account's number, never used twice; 0 for the two other rows.
+        type: u64
+      -
+        name: state
+        type: u32
+        enum: state
+      -
+        name: cgroup
+        doc: |
+          The job's path, relative to the reader's cgroup namespace. It can hold
+          any byte but a newline.
+        type: string
+      -
+        name: cgroup-id
+        doc: The job's cgroup id, which is the inode number of its folder.
+        type: u64
+      -
+        name: qps
+        doc: QPs that are bound now.
+        type: u32
+      -
+        name: lost
+        doc: Events that this subscriber has missed since its last one.
+        type: u64
+  -
+    name: field
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: name
+        type: string
+      -
+        name: value
+        doc: In an account only.
+        type: u64
+      -
+        name: optional
+        doc: In a port only, like the next two.
+        type: flag
+      -
+        name: enabled
+        doc: It is being counted.
+        type: flag
+      -
+        name: port-wide
+        doc: No job has it; it is all unattributed.
+        type: flag
+
+operations:
+  list:
+    -
+      name: port-get
+      doc: List the ports, those without statistics too.
+      attribute-set: rdma_counters
+      dump:
+        pre: rdma-counters-nl-dump-start
+        request: &link
+          attributes: [ dev-index, port ]
+        reply:
+          attributes: [ dev-index, dev-name, port, bindable, stock-driver, mode,
+                        pattern, retention, sets, misses, misses-no-set,
+                        misses-immovable, field, reader-job, reader-job-matched ]
+    -
+      name: enable
+      doc: |
+        Switch accounting on, or replace its patterns and retention, and adopt
+        the running QPs. With no pattern each cgroup is a job.
+      attribute-set: rdma_counters
+      flags: [ admin-perm ]
+      do:
+        request:
+          attributes: [ dev-index, port, pattern, retention ]
+        reply: &moved
+          attributes: [ moved, not-moved ]
+    -
+      name: disable
+      doc: Switch accounting off. The accounts stay until they expire.
+      attribute-set: rdma_counters
+      flags: [ admin-perm ]
+      do:
+        request: *link
+        reply: *moved
+    -
+      name: account-get
+      doc: |
+        Query the hardware, look for jobs that have ended, and list each port's
+        accounts by id. Then, for a reader in the root cgroup namespace, come the
+        rows unattributed and expired. A port that has never had accounting on has
+        no rows. A job's row has no port-wide fields, and a row has an optional
+        field only if that is on or has counted.
+      attribute-set: rdma_counters
+      dump:
+        pre: rdma-counters-nl-dump-start
+        request: *link
+        reply:
+          attributes: [ dev-index, dev-name, port, id, state, cgroup, cgroup-id,
+                        qps, field ]
+    -
+      name: subscribe
+      doc: Send this socket a job-ended for each job that it may see.
+      attribute-set: rdma_counters
+      do: {}
+    -
+      name: job-ended
+      doc: A job's final totals. It is sent to each subscriber, not to a group.
+      attribute-set: rdma_counters
+      event:
+        attributes: [ dev-index, dev-name, port, id, state, cgroup, cgroup-id, qps,
+                      field, lost ]

@@ -1,0 +1,159 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Raw requests of the rdma_counters family, and what the tests of accounts share."""
+
+import contextlib
+import ctypes
+import os
+import re
+import socket
+from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
+
+import nldev
+from harness import TOP, wait_for
+
+CGROUPS = Path("/sys/fs/cgroup")
+NETLINK_GENERIC = 16
+CLONE_NEWCGROUP, CLONE_NEWNET = 0x02000000, 0x40000000
+STATES = ["live", "ended", "unattributed", "expired"]
+
+
+def numbered(prefix):
+    """The header's enums count from 1."""
+    header = (TOP / "include/uapi/rdma/rdma_counters.h").read_text()
+    body = re.search(rf"\{{\s*(RDMA_COUNTERS_{prefix}\w+ = 1,.*?)\n\n", header, re.S)[1]
+    names = re.findall(rf"RDMA_COUNTERS_{prefix}(\w+)", body)
+    return SimpleNamespace(**{name: number for number, name in enumerate(names, 1)})
+
+
+A, FIELD, CMD = numbered("A_"), numbered("A_FIELD_"), numbered("CMD_")
+
+
+def send(sock, command, payload=b"", flags=0):
+    controller, get_family, family_id, family_name = 16, 3, 1, 2
+    nldev.send(sock, controller,
+               bytes([get_family, 1, 0, 0]) + nldev.attribute(family_name, b"rdma_counters\0"))
+    (reply,) = nldev.replies(sock)
+    nldev.send(sock, nldev.number(dict(nldev.unpack(reply[4:]))[family_id]),
+               bytes([command, 1, 0, 0]) + payload, flags)
+
+
+def request(command, payload=b"", flags=0):
+    with nldev.open_socket(NETLINK_GENERIC) as sock:
+        send(sock, command, payload, flags)
+        return [list(nldev.unpack(reply[4:])) for reply in nldev.replies(sock)]
+
+
+def parse_row(attributes):
+    single = dict(attributes)
+    fields = (dict(nldev.unpack(data)) for kind, data in attributes if kind == A.FIELD)
+    return SimpleNamespace(
+        id=nldev.number(single[A.ID]), state=STATES[nldev.number(single[A.STATE])],
+        cgroup=single[A.CGROUP][:-1].decode() if A.CGROUP in single else None,
+        qps=nldev.number(single[A.QPS]), lost=nldev.number(single.get(A.LOST, b"")),
+        stats=+Counter({field[FIELD.NAME][:-1].decode(): nldev.number(field[FIELD.VALUE])
+                        for field in fields}))
+
+
+class Subscriber:
+    def __init__(self):
+        self.sock = nldev.open_socket(NETLINK_GENERIC)
+        try:
+            send(self.sock, CMD.SUBSCRIBE)
+            list(nldev.replies(self.sock))
+        except nldev.Refusal:
+            self.sock.close()
+            raise
+
+    def events(self):
+        """Those that have arrived; None stands for an overrun."""
+        events = []
+        while True:
+            try:
+                events.append(parse_row(list(nldev.unpack(
+                    self.sock.recv(65536, socket.MSG_DONTWAIT)[20:]))))
+            except BlockingIOError:
+                return events
+            except OSError:
+                events.append(None)
+
+
+@contextlib.contextmanager
+def new_namespace(name, flag):
+    libc = ctypes.CDLL(None)
+    with open(f"/proc/self/ns/{name}") as home:
+        assert not libc.unshare(flag)
+        try:
+            yield
+        finally:
+            libc.setns(home.fileno(), flag)
+
+
+@contextlib.contextmanager
+def container(path):
+    """This process, as if it were a container whose root is that cgroup."""
+    (CGROUPS / path[1:] / "cgroup.procs").write_text("0")
+    try:
+        with new_namespace("cgroup", CLONE_NEWCGROUP):
+            yield
+    finally:
+        (CGROUPS / "cgroup.procs").write_text("0")
+
+
+def remove_cgroups():
+    for folder, _, _ in os.walk(CGROUPS, topdown=False):
+        if folder != str(CGROUPS):
+            os.rmdir(folder)
+
+
+class Accounting:
+    """For a GuestTest with a link. Each test's accounts have expired by the next."""
+
+    def link_attributes(self):
+        address = self.link.address()
+        return nldev.pack({A.DEV_INDEX: address[nldev.DEV_INDEX], A.PORT: self.link.port})
+
+    def switch(self, command, payload=b""):
+        reply = dict(request(command, self.link_attributes() + payload)[0])
+        return nldev.number(reply[A.MOVED]), nldev.number(reply[A.NOT_MOVED])
+
+    def enable(self, *patterns, retention=None):
+        payload = b"".join(nldev.attribute(A.PATTERN, text.encode() + b"\0") for text in patterns)
+        return self.switch(CMD.ENABLE, payload + (
+            b"" if retention is None else nldev.attribute(A.RETENTION, retention)))
+
+    def disable(self):
+        return self.switch(CMD.DISABLE)
+
+    def clean_up(self):
+        for _ in range(2):
+            remove_cgroups()
+            self.enable(retention=0)
+            self.disable()
+
+    def rows(self):
+        return [parse_row(row) for row in
+                request(CMD.ACCOUNT_GET, self.link_attributes(), nldev.DUMP)]
+
+    def port(self):
+        (row,) = request(CMD.PORT_GET, self.link_attributes(), nldev.DUMP)
+        return {kind: nldev.number(data) for kind, data in row}
+
+    def jobs(self):
+        return {row.cgroup: (row.state, row.stats) for row in self.rows() if row.cgroup}
+
+    def rest(self, state):
+        return next(row.stats for row in self.rows() if row.state == state)
+
+    def assert_rows_add_up(self):
+        def agree():
+            (reply,) = nldev.request(nldev.STAT_GET, self.link.address())
+            port = +Counter(nldev.values(dict(nldev.unpack(reply))[nldev.HWCOUNTERS]))
+            return sum((row.stats for row in self.rows()), Counter()) == port
+        wait_for(agree)
+
+    def place(self, agent, path):
+        (CGROUPS / path[1:]).mkdir(parents=True, exist_ok=True)
+        (CGROUPS / path[1:] / "cgroup.procs").write_text(str(agent.pid))
+        return agent
