@@ -20,7 +20,10 @@ endif
 CFLAGS ?= -O2 -g
 override CFLAGS += -Wall -Wextra -Werror
 
-all: modules ## build the four modules into build/modules; KSRC= KDIR= for your own kernel
+tool := build/bin/rdma-counters
+tool_sources := $(wildcard tools/rdma-counters/*.c)
+
+all: modules $(tool) ## build build/modules/*.ko and build/bin/rdma-counters; KSRC= KDIR= for your own kernel
 
 modules: $(kernel)
 	@scripts/build-modules.sh $(ksrc) $(kdir) build
@@ -47,10 +50,10 @@ edit: $(kernel) ## edit the kernel's FILE= and refresh patches/
 compile_commands.json: modules ## write the compilation database for clangd
 	@scripts/compile-commands.py $(kdir) build/tree >$@
 
-debian-guest: deps $(debian)/complete ## prepare for scripts/run-guest.py
+debian-guest: deps $(debian)/complete $(tool) ## prepare for scripts/run-guest.py
 	@scripts/build-modules.sh $(debian)/source $(debian)/headers build
 
-test-guest: deps $(debian)/complete ## prepare for scripts/run-guest.py --kernel test
+test-guest: deps $(debian)/complete $(tool) ## prepare for scripts/run-guest.py --kernel test
 	@$(call link,$(test_kernel),scripts/build-test-kernel.sh $(debian) tools/testing/kernel.config)
 	@scripts/build-modules.sh $(test_kernel)/source $(test_kernel)/headers build/test
 
@@ -72,11 +75,21 @@ build/iproute2/rdma:
 build/rdma-core/tests:
 	@$(call link,$(@D),scripts/fetch-debian.sh rdma-core)
 
+build/prometheus/bin:
+	@$(call link,$(@D),scripts/fetch-debian.sh prometheus)
+
+$(tool): $(tool_sources) $(wildcard tools/rdma-counters/*.h) include/uapi/rdma/rdma_counters.h
+	@mkdir -p $(@D)
+	@echo "  CC       $@"
+	@$(CC) -D_GNU_SOURCE -Iinclude/uapi $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \
+		$(tool_sources) -lmnl -ljson-c -lncursesw -ltinfo
+
 build/testing/qp_agent: tools/testing/selftests/qp_agent.c
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $< -libverbs -pthread
 
-test-programs: build/iproute2/rdma build/rdma-core/tests build/testing/qp_agent
+test-programs: build/iproute2/rdma build/rdma-core/tests build/prometheus/bin \
+	build/testing/qp_agent $(tool)
 
 .PHONY: all modules deps demo shell test lint edit debian-guest test-guest \
 	test-programs clean help

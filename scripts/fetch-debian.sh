@@ -6,6 +6,7 @@
 # usage: fetch-debian.sh kernel SERIES   gives source/, headers/, vmlinuz, modules/
 #        fetch-debian.sh iproute2        gives rdma, from backports
 #        fetch-debian.sh rdma-core       gives tests/
+#        fetch-debian.sh prometheus      gives bin/, with promtool and node_exporter
 
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -119,10 +120,23 @@ fetch_rdma_core() {
 	echo "$folder"
 }
 
+# Installing these would start their daemons.
+fetch_prometheus() {
+	local folder=$cache/prometheus
+
+	if [ ! -e "$folder/bin" ]; then
+		use_private_lists kernel
+		unpack "$folder" prometheus prometheus-node-exporter
+		ln -s usr/bin "$folder/bin"
+	fi
+	echo "$folder"
+}
+
 lock_cache_entry fetch
 case ${1:-} in
 kernel) fetch_kernel "$2" ;;
 iproute2) fetch_iproute2 ;;
 rdma-core) fetch_rdma_core ;;
-*) die "usage: fetch-debian.sh kernel SERIES | iproute2 | rdma-core" ;;
+prometheus) fetch_prometheus ;;
+*) die "usage: fetch-debian.sh kernel SERIES | iproute2 | rdma-core | prometheus" ;;
 esac

@@ -9,11 +9,15 @@ packages=(
 	# the modules and the test kernel
 	bc binutils bison flex gcc git kmod libc6-dev libelf-dev libssl-dev make
 	pahole patch perl python3 rsync xz-utils
+	# the tool
+	libjson-c-dev libmnl-dev libncurses-dev
+	# its tests
+	bash-completion groff-base systemd tmux udev
 	# the guest, which runs the host's programs
 	busybox-static cpio ibverbs-providers ibverbs-utils iproute2 libibverbs-dev
 	perftest procps python3-pyverbs qemu-system-x86 rdmacm-utils util-linux
 	# make lint
-	flake8 mypy shellcheck sparse
+	flake8 mypy python3-jsonschema python3-yaml shellcheck sparse
 )
 
 command -v apt-get >/dev/null ||

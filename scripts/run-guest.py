@@ -89,7 +89,8 @@ def our_modules(kernel_name: str) -> list[Path]:
 
 def command_script(args: argparse.Namespace) -> str:
     lines = [
-        f"export PATH=/run/guest:{SYSTEM_PATH} HOME=/tmp LANG=C.UTF-8",
+        f"export PATH=/run/guest:{shlex.quote(str(TOP / 'build/bin'))}:{SYSTEM_PATH}",
+        "export HOME=/tmp LANG=C.UTF-8",
         f"export TERM={shlex.quote(os.environ.get('TERM', 'dumb'))}",
         f"export GUEST_KERNEL={args.kernel}",
         "ulimit -l unlimited",

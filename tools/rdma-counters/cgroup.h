@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RDMA_COUNTERS_CGROUP_H
+#define RDMA_COUNTERS_CGROUP_H
+
+#include "tool.h"
+
+struct cgroup {
+	/* As in an account */
+	char *path;
+	char *folder;
+	__u64 id;
+};
+
+char *cgroup_own_path(void);
+int cgroup_enter_child(__u64 own_id, struct cgroup *child);
+int cgroup_leave_child(const struct cgroup *child);
+
+#endif

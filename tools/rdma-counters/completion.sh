@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# For bash-completion, which wants it installed under the name rdma-counters.
+
+_rdma_counters_links() {
+	local port
+
+	for port in /sys/class/infiniband/*/ports/*; do
+		[ -e "$port" ] || continue
+		port=${port#/sys/class/infiniband/}
+		# compgen expands its words, and a device may have any name.
+		[[ $port == *[^[:alnum:]_./-]* ]] || echo "${port/\/ports/}"
+	done
+}
+
+_rdma_counters() {
+	local cur prev words cword choices i
+
+	_init_completion || return
+	if ((cword == 1)); then
+		choices="enable disable show top run monitor metrics check --help --version"
+		mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+		return
+	fi
+	for ((i = 2; i < cword; i++)); do
+		if [[ ${words[1]} == run && ${words[i]} == -- ]]; then
+			_command_offset $((i + 1))
+			return
+		fi
+	done
+
+	case ${words[1]} in
+	enable) choices="--job --retention --bytes" ;;
+	show) choices="--all --json" ;;
+	top) choices="--interval --sort" ;;
+	run) choices="--all --json --" ;;
+	monitor) choices=--rcvbuf ;;
+	metrics) choices=--output ;;
+	disable | check) ;;
+	*) return ;;
+	esac
+	choices+=" --help $(_rdma_counters_links)"
+
+	case ${words[1]}$prev in
+	run--json | metrics--output) _filedir; return ;;
+	top--sort) choices="sent received packets errors job" ;;
+	*--job | *--retention | *--interval | *--rcvbuf) return ;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$cur")
+}
+
+complete -F _rdma_counters rdma-counters

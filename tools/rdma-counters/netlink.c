@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Requests and their replies, for our generic netlink family and for nldev. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "netlink.h"
+
+#define MORE_TO_COME 1
+
+char *attr_string(const struct nlattr *attr)
+{
+	return must(strndup(mnl_attr_get_payload(attr), mnl_attr_get_payload_len(attr)));
+}
+
+struct channel *channel_open(int bus)
+{
+	struct channel *channel = must(calloc(1, sizeof(*channel)));
+	int on = 1;
+
+	channel->socket = mnl_socket_open2(bus, SOCK_CLOEXEC);
+	if (!channel->socket || mnl_socket_bind(channel->socket, 0, MNL_SOCKET_AUTOPID) ||
+	    mnl_socket_setsockopt(channel->socket, NETLINK_CAP_ACK, &on, sizeof(on)) ||
+	    mnl_socket_setsockopt(channel->socket, NETLINK_EXT_ACK, &on, sizeof(on)))
+		die("cannot open a netlink socket: %s", strerror(errno));
+	return channel;
+}
+
+void channel_close(struct channel *channel)
+{
+	mnl_socket_close(channel->socket);
+	free(channel->reason);
+	free(channel);
+}
+
+struct nlmsghdr *channel_start(struct channel *channel, __u16 type, __u16 flags)
+{
+	struct nlmsghdr *request;
+
+	/* libmnl leaves an attribute's padding as it finds it. */
+	memset(channel->buffer, 0, sizeof(channel->buffer));
+	request = mnl_nlmsg_put_header(channel->buffer);
+	request->nlmsg_type = type;
+	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+	return request;
+}
+
+static int fail(struct channel *channel, int error, const struct nlattr *text)
+{
+	free(channel->reason);
+	if (text) {
+		char *raw = attr_string(text);
+
+		channel->reason = text_for_terminal(raw);
+		free(raw);
+	} else {
+		channel->reason = format_text("%s%s", strerror(error),
+					      error == EPERM ? " (it needs CAP_NET_ADMIN)" : "");
+	}
+	return -error;
+}
+
+/* An acknowledgment and the end of a dump both start with the result. */
+static int finish(struct channel *channel, const struct nlmsghdr *message)
+{
+	size_t header = message->nlmsg_type == NLMSG_ERROR ? sizeof(struct nlmsgerr) : sizeof(int);
+	const int *result = mnl_nlmsg_get_payload(message);
+	const struct nlattr *attr;
+
+	if (mnl_nlmsg_get_payload_len(message) < header || *result >= 0)
+		return 0;
+	mnl_attr_for_each(attr, message, header)
+		if (mnl_attr_get_type(attr) == NLMSGERR_ATTR_MSG)
+			return fail(channel, -*result, attr);
+	return fail(channel, -*result, NULL);
+}
+
+/* Read once. Return a negative errno, 0 after a request's last reply, or else more. */
+int channel_receive(struct channel *channel, reply_fn reply, void *data)
+{
+	const struct nlmsghdr *message = (void *)channel->buffer;
+	struct sockaddr_nl sender = {};
+	socklen_t size = sizeof(sender);
+	int length;
+
+	length = recvfrom(mnl_socket_get_fd(channel->socket), channel->buffer,
+			  sizeof(channel->buffer), MSG_TRUNC, (struct sockaddr *)&sender, &size);
+	if (length < 0)
+		return errno == EINTR ? MORE_TO_COME : fail(channel, errno, NULL);
+	/* Only the kernel speaks for the kernel. */
+	if (sender.nl_pid)
+		return MORE_TO_COME;
+	if (length > NETLINK_BUFFER_SIZE)
+		return fail(channel, EMSGSIZE, NULL);
+
+	for (; mnl_nlmsg_ok(message, length); message = mnl_nlmsg_next(message, &length)) {
+		if (message->nlmsg_type == NLMSG_ERROR || message->nlmsg_type == NLMSG_DONE)
+			return finish(channel, message);
+		if (reply && message->nlmsg_type >= NLMSG_MIN_TYPE)
+			reply(message, data);
+	}
+	return MORE_TO_COME;
+}
+
+/* Send the request that was started, and pass each reply on. Return 0 or a negative errno. */
+int channel_talk(struct channel *channel, reply_fn reply, void *data)
+{
+	const struct nlmsghdr *request = (void *)channel->buffer;
+	int result;
+
+	if (mnl_socket_sendto(channel->socket, request, request->nlmsg_len) < 0)
+		return fail(channel, errno, NULL);
+	do {
+		result = channel_receive(channel, reply, data);
+	} while (result == MORE_TO_COME);
+	return result;
+}
+
+struct channel *family_channel(void)
+{
+	static struct channel *channel;
+
+	if (!channel)
+		channel = channel_open(NETLINK_GENERIC);
+	return channel;
+}
+
+static struct nlmsghdr *generic_start(struct channel *channel, __u16 family, __u8 command,
+				      __u16 flags)
+{
+	struct nlmsghdr *request = channel_start(channel, family, flags);
+	struct genlmsghdr *header = mnl_nlmsg_put_extra_header(request, GENL_HDRLEN);
+
+	header->cmd = command;
+	header->version = RDMA_COUNTERS_FAMILY_VERSION;
+	return request;
+}
+
+static void on_family(const struct nlmsghdr *message, void *data)
+{
+	const struct nlattr *attr;
+
+	mnl_attr_for_each(attr, message, GENL_HDRLEN)
+		if (mnl_attr_get_type(attr) == CTRL_ATTR_FAMILY_ID)
+			*(__u16 *)data = mnl_attr_get_u16(attr);
+}
+
+/* The family's number, which a reload of ib_core changes, or 0 without our modules. */
+__u16 family_look_up(void)
+{
+	struct channel *channel = family_channel();
+	struct nlmsghdr *request = generic_start(channel, GENL_ID_CTRL, CTRL_CMD_GETFAMILY, 0);
+	__u16 family = 0;
+	int result;
+
+	mnl_attr_put_strz(request, CTRL_ATTR_FAMILY_NAME, RDMA_COUNTERS_FAMILY_NAME);
+	result = channel_talk(channel, on_family, &family);
+	if (result && result != -ENOENT)
+		die("cannot ask for the netlink family: %s", channel->reason);
+	return family;
+}
+
+struct nlmsghdr *family_start(struct channel *channel, __u8 command, __u16 flags,
+			      const struct link *link)
+{
+	__u16 family = family_look_up();
+	struct nlmsghdr *request;
+
+	if (!family)
+		die("the rdma-counters modules are not loaded; run 'rdma-counters check'");
+	request = generic_start(channel, family, command, flags);
+	if (link) {
+		mnl_attr_put_u32(request, RDMA_COUNTERS_A_DEV_INDEX, link->index);
+		mnl_attr_put_u32(request, RDMA_COUNTERS_A_PORT, link->port);
+	}
+	return request;
+}

@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The kernel's ports, and those of them that a command is about. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "netlink.h"
+
+/* Return whether @attr was a part of the link. */
+bool link_parse(struct link *link, const struct nlattr *attr)
+{
+	switch (mnl_attr_get_type(attr)) {
+	case RDMA_COUNTERS_A_DEV_INDEX:
+		link->index = mnl_attr_get_u32(attr);
+		return true;
+	case RDMA_COUNTERS_A_DEV_NAME:
+		link->device = attr_string(attr);
+		return true;
+	case RDMA_COUNTERS_A_PORT:
+		link->port = mnl_attr_get_u32(attr);
+		return true;
+	}
+	return false;
+}
+
+void link_finish(struct link *link)
+{
+	char *device;
+
+	if (!link->device)
+		die("the kernel sent a link without a name");
+	device = text_for_terminal(link->device);
+	link->name = format_text("%s/%u", device, link->port);
+	free(device);
+}
+
+bool link_equal(const struct link *a, const struct link *b)
+{
+	return a->index == b->index && a->port == b->port;
+}
+
+static void port_parse(struct port *port, const struct nlattr *attr)
+{
+	switch (mnl_attr_get_type(attr)) {
+	case RDMA_COUNTERS_A_BINDABLE:
+		port->bindable = true;
+		break;
+	case RDMA_COUNTERS_A_STOCK_DRIVER:
+		port->stock_driver = true;
+		break;
+	case RDMA_COUNTERS_A_MODE:
+		port->mode = mnl_attr_get_u32(attr);
+		break;
+	case RDMA_COUNTERS_A_PATTERN:
+		if (port->num_patterns < ARRAY_SIZE(port->patterns))
+			port->patterns[port->num_patterns++] = attr_string(attr);
+		break;
+	case RDMA_COUNTERS_A_RETENTION:
+		port->retention = mnl_attr_get_u32(attr);
+		break;
+	case RDMA_COUNTERS_A_SETS:
+		port->sets = mnl_attr_get_u32(attr);
+		break;
+	case RDMA_COUNTERS_A_MISSES:
+		port->misses = mnl_attr_get_u64(attr);
+		break;
+	case RDMA_COUNTERS_A_MISSES_NO_SET:
+		port->misses_no_set = mnl_attr_get_u64(attr);
+		break;
+	case RDMA_COUNTERS_A_MISSES_IMMOVABLE:
+		port->misses_immovable = mnl_attr_get_u64(attr);
+		break;
+	case RDMA_COUNTERS_A_FIELD:
+		fields_parse(&port->fields, attr);
+		break;
+	case RDMA_COUNTERS_A_READER_JOB:
+		port->reader_job = mnl_attr_get_u64(attr);
+		break;
+	case RDMA_COUNTERS_A_READER_JOB_MATCHED:
+		port->reader_job_matched = true;
+		break;
+	}
+}
+
+static void on_port(const struct nlmsghdr *message, void *data)
+{
+	struct ports *ports = data;
+	struct port *port = append(ports);
+	const struct nlattr *attr;
+
+	mnl_attr_for_each(attr, message, GENL_HDRLEN)
+		if (!link_parse(&port->link, attr))
+			port_parse(port, attr);
+	link_finish(&port->link);
+
+	/* The three are not read at one instant, and the rest must not be negative. */
+	if (port->misses < port->misses_no_set + port->misses_immovable)
+		port->misses = port->misses_no_set + port->misses_immovable;
+}
+
+/* The port that @link names, or all if it is NULL. There is at least one. */
+struct ports ports_get(const char *link)
+{
+	struct channel *channel = family_channel();
+	struct ports ports = {};
+	struct port *port;
+	char *wanted;
+
+	family_start(channel, RDMA_COUNTERS_CMD_PORT_GET, NLM_F_DUMP, NULL);
+	if (channel_talk(channel, on_port, &ports))
+		die("cannot list the links: %s", channel->reason);
+	if (!link) {
+		if (!ports.count)
+			die("there is no RDMA link; is the adapter's driver loaded?");
+		return ports;
+	}
+
+	wanted = text_for_terminal(link);
+	for_each(port, &ports) {
+		if (!strcmp(port->link.name, wanted)) {
+			free(wanted);
+			return (struct ports){ port, 1 };
+		}
+	}
+	die("%s: no such link", wanted);
+}
+
+/* Why a port cannot keep accounts, or NULL if it can. */
+const char *port_obstacle(const struct port *port)
+{
+	if (port->bindable)
+		return NULL;
+	return port->fields.count ? "its driver has no per-QP counters here" :
+				    "its driver has no statistics";
+}
+
+struct ports ports_that_count(const char *link)
+{
+	struct ports all = ports_get(link), able = {};
+	struct port *port;
+
+	for_each(port, &all) {
+		if (port->bindable)
+			*append(&able) = *port;
+		else if (link)
+			die("%s cannot count for jobs: %s", port->link.name, port_obstacle(port));
+	}
+	if (!able.count)
+		die("no link can count for jobs; run 'rdma-counters check'");
+	return able;
+}
+
+/* What to ask the kernel for. Without a link that is all, and so new devices too. */
+const struct link *ports_filter(const struct ports *ports, const char *link)
+{
+	return link ? &ports->at->link : NULL;
+}
+
+bool ports_accounting(const struct ports *ports)
+{
+	const struct port *port;
+
+	for_each(port, ports)
+		if (port->mode == RDMA_COUNTERS_PORT_MODE_JOBS)
+			return true;
+	return false;
+}
+
+void ports_say_if_off(const struct ports *ports, const char *link)
+{
+	if (!ports_accounting(ports))
+		say("accounting is off; as root, run 'rdma-counters enable%s%s'",
+		    link ? " " : "", link ? ports->at->link.name : "");
+}

@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# A short job first appears with its final totals, which increase() takes for no
+# change at all. So these rules subtract the value of five minutes ago, and take
+# the whole total of a series that had none, or has started again. The hour of
+# looking back keeps a gap in the scrapes from making old jobs look new.
+groups:
+  - name: rdma-counters
+    rules:
+      - record: account:rdma_job_sent_bytes:increase5m
+        expr: |
+          (rdma_job_sent_bytes_total
+            - last_over_time(rdma_job_sent_bytes_total[1h] offset 5m) >= 0)
+          or rdma_job_sent_bytes_total
+      - record: account:rdma_job_received_bytes:increase5m
+        expr: |
+          (rdma_job_received_bytes_total
+            - last_over_time(rdma_job_received_bytes_total[1h] offset 5m) >= 0)
+          or rdma_job_received_bytes_total
+      - record: account_field:rdma_job_errors:increase5m
+        expr: |
+          (rdma_job_errors_total
+            - last_over_time(rdma_job_errors_total[1h] offset 5m) >= 0)
+          or rdma_job_errors_total > 0
+
+      # Sums over nodes and ports. A job's path can differ from node to node.
+      - record: slurm_job:rdma_job_sent_bytes:rate5m
+        expr: sum by (slurm_job_id) (account:rdma_job_sent_bytes:increase5m{slurm_job_id!=""}) / 300
+      - record: slurm_job:rdma_job_received_bytes:rate5m
+        expr: sum by (slurm_job_id) (account:rdma_job_received_bytes:increase5m{slurm_job_id!=""}) / 300
+      - record: pod:rdma_job_sent_bytes:rate5m
+        expr: sum by (pod_uid) (account:rdma_job_sent_bytes:increase5m{pod_uid!=""}) / 300
+      - record: pod:rdma_job_received_bytes:rate5m
+        expr: sum by (pod_uid) (account:rdma_job_received_bytes:increase5m{pod_uid!=""}) / 300
+
+      # The first field is rxe's, and the others are mlx5's.
+      - record: cgroup:rdma_job_retransmissions:increase5m
+        expr: |
+          sum by (instance, cgroup, slurm_job_id, pod_uid, container_id) (
+            account_field:rdma_job_errors:increase5m{field=~"completer_retry_err|local_ack_timeout_err|packet_seq_err|implied_nak_seq_err|roce_adp_retrans"})
+
+      - alert: RdmaJobRetransmits
+        expr: cgroup:rdma_job_retransmissions:increase5m > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.cgroup }} on {{ $labels.instance }} had {{ $value }} RDMA retransmissions in 5 minutes'
+
+      - alert: RdmaCounterSetsExhausted
+        expr: increase(rdma_port_uncounted_qps_total{reason="no_set"}[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $labels.device }}/{{ $labels.port }} on {{ $labels.instance }} ran out of counter sets, so some jobs go uncounted'
+
+      # node_exporter goes on serving a file that is no longer written.
+      - alert: RdmaJobMetricsStale
+        expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?rdma-counters.prom"} > 300
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The RDMA job metrics of {{ $labels.instance }} are over 5 minutes old'

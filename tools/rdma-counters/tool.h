@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RDMA_COUNTERS_TOOL_H
+#define RDMA_COUNTERS_TOOL_H
+
+#include <linux/types.h>
+#include <rdma/rdma_counters.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+#define BIT(number) (1U << (number))
+#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
+#define NORETURN __attribute__((noreturn))
+
+#define EXIT_USAGE 2
+
+/* What a field counts, whatever its driver calls it. */
+enum kind {
+	SENT_BYTES,
+	RECEIVED_BYTES,
+	SENT_PACKETS,
+	RECEIVED_PACKETS,
+	ERRORS,
+	EVENTS,
+	NUM_KINDS,
+};
+
+struct field {
+	char *name;
+	enum kind kind;
+	__u64 value;
+	bool off;
+	bool port_wide;
+};
+
+struct fields {
+	struct field *at;
+	size_t count;
+};
+
+struct link {
+	char *device;
+	/* DEV/PORT, fit for a terminal */
+	char *name;
+	__u32 index;
+	__u32 port;
+};
+
+struct port {
+	struct link link;
+	struct fields fields;
+	enum rdma_counters_port_mode mode;
+	bool bindable;
+	bool stock_driver;
+	char *patterns[RDMA_COUNTERS_MAX_PATTERNS];
+	size_t num_patterns;
+	__u32 retention;
+	__u32 sets;
+	__u64 misses;
+	__u64 misses_no_set;
+	__u64 misses_immovable;
+	__u64 reader_job;
+	bool reader_job_matched;
+};
+
+struct ports {
+	struct port *at;
+	size_t count;
+};
+
+struct account {
+	struct link link;
+	struct fields fields;
+	enum rdma_counters_state state;
+	__u64 id;
+	/* The path's own bytes, or NULL in the two rows that are no job */
+	char *cgroup;
+	__u64 cgroup_id;
+	__u32 qps;
+	__u64 lost;
+};
+
+struct accounts {
+	struct account *at;
+	size_t count;
+};
+
+/* A list is any struct with the members "at" and "count". */
+#define for_each(item, list) \
+	for (__auto_type item##_rest = *(list); \
+	     item##_rest.count && ((item) = item##_rest.at++); item##_rest.count--)
+
+/* Add a zeroed item to a list, and give its address. */
+#define append(list) ({ \
+	typeof(list) grown = (list); \
+	grown->at = grow(grown->at, grown->count, sizeof(*grown->at)); \
+	&grown->at[grown->count++]; \
+})
+
+struct options {
+	const char *link;
+	const char *patterns[RDMA_COUNTERS_MAX_PATTERNS];
+	size_t num_patterns;
+	__u32 retention;
+	bool bytes;
+	bool all;
+	bool json;
+	const char *output;
+	const char *sort;
+	int interval_ms;
+	int rcvbuf;
+	char **command;
+};
+
+/* The commands. Each returns the exit status. */
+int cmd_check(const struct options *options);
+int cmd_disable(const struct options *options);
+int cmd_enable(const struct options *options);
+int cmd_metrics(const struct options *options);
+int cmd_monitor(const struct options *options);
+int cmd_run(const struct options *options);
+int cmd_show(const struct options *options);
+int cmd_top(const struct options *options);
+
+/* accounts.c */
+struct nlmsghdr;
+void account_parse(const struct nlmsghdr *message, struct account *account);
+void account_free(struct account *account);
+struct accounts accounts_get(const struct link *only);
+const struct account *accounts_find(const struct accounts *accounts, const struct account *like);
+void accounts_free(struct accounts *accounts);
+const char *state_name(enum rdma_counters_state state);
+
+/* bytes.c */
+bool bytes_switch_on(const struct link *link);
+
+/* fields.c */
+struct nlattr;
+enum kind field_kind(const char *name);
+void fields_parse(struct fields *fields, const struct nlattr *nest);
+void fields_free(struct fields *fields);
+bool fields_have(const struct fields *fields, enum kind kind);
+__u64 fields_sum(const struct fields *fields, enum kind kind);
+__u64 fields_value(const struct fields *fields, const char *name);
+
+/* json.c */
+void json_print_account(FILE *out, const struct account *account);
+void json_print_accounts(FILE *out, const struct accounts *accounts);
+
+/* managers.c */
+void managers_patterns(struct options *options);
+char *managers_job_id(const char *cgroup, const char **label);
+
+/* ports.c */
+bool link_parse(struct link *link, const struct nlattr *attr);
+void link_finish(struct link *link);
+bool link_equal(const struct link *a, const struct link *b);
+struct ports ports_get(const char *link);
+struct ports ports_that_count(const char *link);
+const struct link *ports_filter(const struct ports *ports, const char *link);
+bool ports_accounting(const struct ports *ports);
+void ports_say_if_off(const struct ports *ports, const char *link);
+const char *port_obstacle(const struct port *port);
+
+/* table.c */
+void table_print(FILE *out, const struct accounts *accounts, bool all);
+
+/* text.c */
+#define UNITS_SIZE 16
+size_t utf8_decode(const char *text, __u32 *code);
+char *text_for_terminal(const char *name);
+char *text_for_json(const char *name);
+char *text_for_label(const char *name);
+int text_width(const char *text);
+const char *text_tail(const char *text, int width);
+const char *text_bytes(char buffer[UNITS_SIZE], double bytes);
+
+/* util.c */
+extern void (*before_dying)(void);
+PRINTF_LIKE void say(const char *format, ...);
+PRINTF_LIKE NORETURN void die(const char *format, ...);
+PRINTF_LIKE NORETURN void die_usage(const char *format, ...);
+PRINTF_LIKE char *format_text(const char *format, ...);
+void *must(void *allocation);
+void *grow(void *array, size_t count, size_t size);
+bool close_output(FILE *out, const char *name);
+
+#endif

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The files that come with the tool, and those of its answers that need no module."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+TOP = Path(__file__).resolve().parents[3]
+FILES = TOP / "tools/rdma-counters"
+TOOL = TOP / "build/bin/rdma-counters"
+
+
+def attempt(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def commands():
+    """Each command of --help, with its options."""
+    return {name: set(re.findall(r"^    (--\w+)", options, re.M)) for name, options in
+            re.findall(r"^  (\w+) .*\n((?:    .*\n)*)", attempt(TOOL, "--help").stdout, re.M)}
+
+
+def complete(line):
+    script = f""". /usr/share/bash-completion/bash_completion; . {FILES}/completion.sh
+        COMP_LINE=$1 COMP_POINT=${{#1}}; read -ra COMP_WORDS <<<"$1"
+        [[ $1 != *' ' ]] || COMP_WORDS+=('')
+        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _rdma_counters; echo "${{COMPREPLY[@]}}" """
+    return set(attempt("bash", "-c", script, "-", f"rdma-counters {line}", cwd=FILES)
+               .stdout.split())
+
+
+class Monitoring(unittest.TestCase):
+    def test_help_and_version(self):
+        self.assertEqual(list(commands()), ["enable", "disable", "show", "top", "run", "monitor",
+                                            "metrics", "check"])
+        self.assertEqual(attempt(TOOL, "show", "--help").stdout, attempt(TOOL, "--help").stdout)
+        result = attempt(TOOL, "--version")
+        self.assertEqual(result.returncode, 0)
+        self.assertRegex(result.stdout, r"^rdma-counters \d+\.\d+\.\d+\n$")
+
+    def test_wrong_usage_is_status_2_with_the_cause(self):
+        for words, cause in [
+            ("", "usage:"), ("shw", "no command 'shw'"), ("show --bytes", "no option '--bytes'"),
+            ("show -xy", "no option '-xy'"), ("show --\x1b[2J", r"'--\x1b[2J'"),
+            ("show rxe0", "DEV/PORT"), ("show rxe0/x", "DEV/PORT"), ("show a/1 b/1", "one link"),
+            ("enable --job", "needs a value"), ("enable --job batch", "starts with a slash"),
+            ("enable --job /" + "a" * 255, "at most 255 bytes"),
+            ("enable" + " --job /a" * 17, "at most 16 patterns"),
+            ("enable --retention -1", "whole number"), ("enable --retention 5m", "whole number"),
+            ("enable --retention 4294967296", "up to 4294967295"),
+            ("top --interval nan", "0.1 to 3600"), ("top --sort size", "not 'size'"),
+            ("run", "needs -- and a command"), ("run true", "put -- before"),
+            ("run --json -- true", "needs a file"), ("metrics --output=", "needs a file"),
+        ]:
+            with self.subTest(words):
+                result = attempt(TOOL, *words.split())
+                self.assertEqual((result.returncode, result.stdout), (2, ""))
+                self.assertIn(cause, result.stderr)
+
+    def test_rules_pass_their_promtool_tests(self):
+        result = attempt(TOP / "build/prometheus/bin/promtool", "test", "rules", "rules_test.yml",
+                         cwd=FILES / "prometheus")
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+    def test_systemd_accepts_the_units(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        shutil.copytree(FILES / "systemd", folder, dirs_exist_ok=True)
+        # systemd wants to find the program, which is not installed.
+        for unit in folder.glob("*.service"):
+            unit.write_text(unit.read_text().replace("=rdma-counters ", f"={TOOL} "))
+        result = attempt("systemd-analyze", "verify", "--man=no", "--recursive-errors=no",
+                         folder / "rdma-counters-metrics.timer",
+                         folder / "rdma-counters-metrics.service",
+                         folder / "rdma-counters-enable@.service")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertNotIn("rdma-counters", result.stderr)
+
+    def test_man_page_has_every_command_and_option(self):
+        result = attempt("groff", "-man", "-ww", "-Tascii", "-P-cbou", FILES / "rdma-counters.8")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        sections = re.findall(r"^   (\w+)\n((?: {7}.*\n|\n)*)", result.stdout, re.M)
+        self.assertEqual({name: set(re.findall(r"(?<=\n\n) {7}(--\w+)", text))
+                          for name, text in sections}, commands())
+
+    def test_completion_has_every_command_and_option(self):
+        self.assertEqual(complete(""), {*commands(), "--help", "--version"})
+        for name, options in commands().items():
+            self.assertEqual(complete(f"{name} --") - {"--"}, options | {"--help"})
+        self.assertEqual(complete("top --sort e"), {"errors"})
+        self.assertEqual(complete("enable --retention "), set())
+        self.assertEqual(complete("metrics --output compl"), {"completion.sh"})
+        self.assertIn("systemd-analyze", complete("run -- systemd-an"))
