@@ -20,6 +20,11 @@ fi
 grep -qx CONFIG_INFINIBAND=m "$kdir/include/config/auto.conf" ||
 	die "the kernel in $kdir has no ib_core module to replace" \
 	    "Build it with CONFIG_INFINIBAND=m."
+for option in CONFIG_CGROUPS CONFIG_GLOB; do
+	grep -qxE "$option=[ym]" "$kdir/include/config/auto.conf" ||
+		die "the kernel in $kdir lacks $option, which job accounts need" \
+		    "Build it with CONFIG_CGROUPS=y, and an option that selects GLOB, such as ATA."
+done
 
 source_version=$(makefile_version "$ksrc/Makefile")
 kernel_version=$(sed -nE 's/^#define LINUX_VERSION_(MAJOR|PATCHLEVEL|SUBLEVEL) //p' \

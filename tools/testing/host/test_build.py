@@ -81,6 +81,16 @@ class Build(unittest.TestCase):
         replace(self.own_source() / "Makefile", "VERSION = 6", "VERSION = 5")
         self.assert_stops("Linux 5.12", "Supported: 6.12")
 
+    def test_kernel_without_a_needed_option_stops_the_build(self):
+        self.headers = self.folder / "headers"
+        self.headers.mkdir()
+        subprocess.run(["cp", "--parents", "Module.symvers", "include/config/auto.conf",
+                        "include/generated/uapi/linux/version.h", self.headers],
+                       cwd=HEADERS, check=True)
+        for line in ("CONFIG_GLOB=y", "CONFIG_CGROUPS=y", "CONFIG_INFINIBAND=m"):
+            replace(self.headers / "include/config/auto.conf", line + "\n", "")
+            self.assert_stops(line[:-2], "Build it with")
+
     def test_patch_that_does_not_apply_stops_the_build(self):
         replace(self.own_source() / CORE / "verbs.c", "unbind_qp(qp, true)", "unbind_qp(qp, 1)")
         self.assert_stops("does not apply", "verbs.c", "port the patch")
@@ -128,6 +138,14 @@ class Build(unittest.TestCase):
         changed = [patch for patch in (self.repo / "patches/6.12").iterdir()
                    if patch.read_text() != (TOP / "patches/6.12" / patch.name).read_text()]
         self.assertEqual(["wants_more" in patch.read_text() for patch in changed], [True])
+
+    def test_generated_files_follow_the_netlink_spec(self):
+        out = self.folder / "out"
+        subprocess.run([TOP / "scripts/generate-netlink.sh", SOURCE, out], check=True)
+        files = [file.relative_to(out) for file in out.rglob("*.[ch]")]
+        self.assertEqual(len(files), 3)
+        for file in files:
+            self.assertEqual((TOP / file).read_text(), (out / file).read_text())
 
     def test_compilation_database_names_our_files(self):
         entries = json.loads(subprocess.check_output(

@@ -95,7 +95,7 @@ u32 bind_new(struct kunit *test, struct rdma_counter_port *port, struct ib_qp *q
 int choose_optional(struct rdma_counter_port *port, unsigned long fields,
 		    struct netlink_ext_ack *extack)
 {
-	guard(mutex)(&port->optional_lock);
+	guard(mutex)(&port->switch_lock);
 	return rdma_counter_set_optional(port, &fields, extack);
 }
 

@@ -74,6 +74,7 @@ class Mlx5(OnAnyModel, mlx5_harness.Mlx5Test):
         return Counter(out_of_buffer=count)
 
     def test_mlx5_running_job_is_adopted_with_its_bytes(self):
+        self.use(roce=True)
         agent = self.agent()
         qp = self.qp_in(agent, "/job")
         self.inject(qp, 1)
