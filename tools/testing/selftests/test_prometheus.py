@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0
+"""rdma-counters metrics, read by Debian's promtool, node_exporter and Prometheus."""
+
+import json
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import ProxyHandler, build_opener
+
+import wire
+from harness import TOP, busy, run
+from tool_harness import FILES, HOSTILE, SLURM, ToolTest, traffic
+
+PROGRAMS = TOP / "build/prometheus/bin"
+EXPORTER, SERVER = "127.0.0.1:9100", "127.0.0.1:9090"
+UID = "0f3b5c1e-7a2d-4e69-b8c4-1d2e3f4a5b6c"
+SLICE_UID = UID.replace("-", "_")
+CONTAINER = "0123456789abcdef" * 4
+
+
+def documented_queries():
+    text = (TOP / "Documentation/jobs.rst").read_text().partition("code-block:: promql")[2]
+    return dict(re.findall(r"# (.*)\n +(.*)", text))
+
+
+class Metrics(ToolTest):
+    def setUp(self):
+        super().setUp()
+        self.tool("enable")
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.file = self.folder / "rdma-counters.prom"
+        self.opener = build_opener(ProxyHandler({}))
+
+    def query(self, expression, *labels):
+        url = f"http://{SERVER}/api/v1/query?{urlencode({'query': expression})}"
+        try:
+            with self.opener.open(url) as reply:
+                samples = json.load(reply)["data"]["result"]
+        except OSError as error:
+            return error
+        return {" ".join(sample["metric"].get(label, "") for label in labels):
+                float(sample["value"][1]) for sample in samples}
+
+    def serve(self):
+        """The exporter is scraped twice, as two nodes that run the same jobs."""
+        (self.folder / "config").write_text(json.dumps({
+            "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
+            "rule_files": [str(FILES / "prometheus/rules.yml")],
+            "scrape_configs": [{"job_name": "node", "static_configs": [
+                {"targets": [EXPORTER], "labels": {"instance": node}} for node in "ab"]}]}))
+        self.start(PROGRAMS / "prometheus-node-exporter", f"--web.listen-address={EXPORTER}",
+                   "--log.level=error", "--web.disable-exporter-metrics",
+                   "--collector.disable-defaults", "--collector.textfile",
+                   f"--collector.textfile.directory={self.folder}")
+        self.start(PROGRAMS / "prometheus", f"--web.listen-address={SERVER}", "--log.level=error",
+                   f"--config.file={self.folder}/config", f"--storage.tsdb.path={self.folder}/data")
+
+    def test_default_jobs_are_recognised_and_labelled(self):
+        jobs = {
+            f"{SLURM}/job_12": 'slurm_job_id="12"',
+            "/system.slice/n01_slurmstepd.scope/job_13": 'slurm_job_id="13"',
+            f"{SLURM}/sEKNKTV3WPV500": 'slurm_job_id="sEKNKTV3WPV500"',
+            f"{SLURM}/system": "",
+            f"/kubepods.slice/kubepods-pod{SLICE_UID}.slice": f'pod_uid="{UID}"',
+            "/kubepods.slice/kubepods-burstable.slice/"
+            f"kubepods-burstable-pod{SLICE_UID}.slice": f'pod_uid="{UID}"',
+            f"/kubepods/pod{UID}": f'pod_uid="{UID}"',
+            f"/kubepods/besteffort/pod{UID}": f'pod_uid="{UID}"',
+            f"/system.slice/docker-{CONTAINER}.scope": f'container_id="{CONTAINER}"',
+            f"/docker/{CONTAINER}": f'container_id="{CONTAINER}"',
+        }
+        impostor = f"/user.slice{SLURM}/job_12"
+        self.visit([*(f"{job}/task/{task}" for job in jobs for task in "ab"), impostor])
+        self.assertEqual(
+            re.findall(r'^rdma_job_live{device="rxe0",port="1",account_id="\d+",'
+                       r'cgroup="(.*?)",?(.*)} (\d)$', self.tool("metrics").stdout, re.M),
+            [(*job, "0") for job in jobs.items()] + [(impostor, "", "1")])
+
+    def test_expired_traffic_is_left_out(self):
+        self.tool("disable")
+        self.talk(self.agent(), 2).exit()
+        self.tool("enable --retention 0")
+        self.talk(self.member("/brief"), 3).exit()
+        self.assert_settles(lambda: busy(self.rows()[-1]["stats"]), traffic(3))
+        self.assertEqual(re.findall(r"^(\w+_sent_packets_total){.*} (\d+)$",
+                                    self.tool("metrics").stdout, re.M),
+                         [("rdma_unattributed_sent_packets_total", str(traffic(2)["sent_pkts"]))])
+
+    def test_output_is_replaced_whole_or_not_at_all(self):
+        self.file.write_text("old")
+        with self.file.open() as reader:
+            self.tool(f"metrics --output {self.file}", 0, "sh -c 'umask 77; \"$@\"' -")
+            self.assertEqual(reader.read(), "old")
+        self.assertEqual(self.file.read_text(), self.tool("metrics").stdout)
+        self.assertEqual(self.file.stat().st_mode & 0o777, 0o644)
+        self.assertEqual(list(self.folder.iterdir()), [self.file])
+        self.assertIn("not a regular", self.tool(f"metrics --output {self.folder}", 1).stderr)
+
+        run(f"mount -t tmpfs -o size=4k full {self.folder}")
+        self.addCleanup(run, f"umount {self.folder}")
+        self.file.write_text("old")
+        self.assertIn("No space left", self.tool(f"metrics --output {self.file}", 1).stderr)
+        self.assertEqual([file.read_text() for file in self.folder.iterdir()], ["old"])
+
+    def test_prometheus_answers_the_documented_queries(self):
+        self.serve()
+        ill = f"{SLURM}/job_2"
+        self.talk(self.member(f"{SLURM}/job_1/step_0"), 10).exit()
+        self.talk(self.member(f"{SLURM}/job_1/step_1"), 20)
+        self.suffer(self.talk(self.member(f"{ill}/step_0"), 5), retries=3).exit()
+        self.talk(self.member(f"/kubepods/burstable/pod{UID}/app"), 7)
+        self.visit(name for name, *_ in HOSTILE)
+
+        unit = (FILES / "systemd/rdma-counters-metrics.service").read_text()
+        (command,) = re.findall("ExecStart=(.*)", unit)
+        run(f"env METRICS_FILE={self.file} sh -c {shlex.quote(command)}")
+        result = subprocess.run([PROGRAMS / "promtool", "check", "metrics"],
+                                input=self.file.read_bytes(), capture_output=True)
+        self.assertEqual((result.returncode, result.stderr), (0, b""))
+
+        sent = {"1": 2 * traffic(30)["sent_bytes"],
+                "2": 2 * (traffic(5)["sent_bytes"] + 4 * (wire.FRAME + 100))}
+        answers = {
+            "Bytes that each Slurm job has sent, over all nodes": (["slurm_job_id"], sent),
+            "Bytes that each pod has received": (["pod_uid"], {UID: 2 * traffic(7)["rcvd_bytes"]}),
+            "Which jobs have had which errors": (["cgroup", "field"], {
+                f"{ill} completer_retry_err": 2 * 3, f"{ill} retry_exceeded_err": 2 * 1}),
+            "The busiest Slurm jobs, in bytes a second": (["slurm_job_id"], {
+                job: count / 300 for job, count in sent.items()}),
+            "Jobs that retransmit now": (["instance", "slurm_job_id"], {"a 2": 3, "b 2": 3}),
+        }
+        queries = documented_queries()
+        self.assertEqual(list(queries), list(answers))
+        self.assert_settles(lambda: self.query("vector(1)"), {"": 1})
+        self.assert_settles(lambda: self.query("sum(up)"), {"": 2})
+        for title, (labels, expected) in answers.items():
+            self.assert_settles(lambda: self.query(queries[title], *labels), expected)
+
+        self.assert_settles(lambda: self.query('ALERTS{instance="a"}', "alertname", "cgroup"),
+                            {f"RdmaJobRetransmits {ill}": 1})
+        self.assertEqual(set(self.query('rdma_job_live{slurm_job_id="",pod_uid=""}', "cgroup")),
+                         {label for *_, label in HOSTILE})
+        self.assertEqual(self.query("sum(node_textfile_scrape_error)"), {"": 0})

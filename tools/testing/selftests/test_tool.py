@@ -1,0 +1,350 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rdma-counters command, on rxe and on the ConnectX-5 model."""
+
+import json
+import re
+import shlex
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+from subprocess import PIPE
+
+import nldev
+from harness import TOP, attempt, busy, run, wait_for
+from mlx5_harness import Mlx5Test
+from tool_harness import FILES, HOSTILE, SLURM, ToolCalls, ToolTest, folder_of, inside, traffic
+
+# Root's files stay readable, wherever the checkout is.
+POWERLESS = "setpriv --bounding-set=-all --inh-caps=-all"
+COMMANDS = ["enable", "disable", "show", "top", "run -- true", "monitor", "metrics"]
+
+
+def table(text):
+    """Each row's cells, and the fields listed below it."""
+    return [(re.split(r"  +", row), {name: int(value) for name, value in
+                                     re.findall(r"(\w+) (\d+)", fields)})
+            for row, fields in re.findall(r"^(\S+/\d .*)\n((?: .*\n)*)", text, re.M)]
+
+
+def scratch(test):
+    return Path(test.enterContext(tempfile.TemporaryDirectory()))
+
+
+class Absent(ToolTest):
+    def test_without_links_or_modules_the_commands_say_so(self):
+        monitor = self.start("rdma-counters", "monitor", stderr=PIPE)
+        self.assertIn("accounting is off", monitor.stderr.readline())
+        run("rdma link delete rxe0")
+        self.assertIn("there is no RDMA link", self.tool("show", 1).stderr)
+
+        run("rmmod rdma_rxe ib_uverbs ib_core")
+        self.assertEqual(monitor.wait(), 1)
+        self.assertIn("modules were unloaded", monitor.stderr.read())
+        run("modprobe --ignore-install ib_core")
+        self.addCleanup(run, "rmmod ib_core")
+        # The kernel would start a slow modprobe for each question about the family.
+        helper = Path("/proc/sys/kernel/modprobe")
+        self.addCleanup(helper.write_text, helper.read_text())
+        helper.write_text("\n")
+        for command in COMMANDS:
+            self.assertIn("modules are not loaded", self.tool(command, 1).stderr)
+        self.assertRegex(self.tool("check", 1).stderr, "(?s)kernel's own.*load .*ib_core.ko")
+
+
+class Commands(ToolTest):
+    def test_enable_adopts_and_disable_keeps_the_totals(self):
+        agent = self.talk(self.member("/early"), 3)
+        result = self.tool("show --json")
+        self.assertEqual(json.loads(result.stdout), [])
+        self.assertIn("run 'rdma-counters enable'", result.stderr)
+
+        self.assertIn("rxe0/1: accounting is on; running QPs: 2 adopted, 0 could not be",
+                      self.tool("enable --bytes").stdout)
+        self.talk_again(agent, 5)
+        self.assertIn("2 unbound, 0 could not be", self.tool("disable rxe0/1").stdout)
+        self.talk_again(agent, 7)
+        self.assertEqual([(row["cgroup"], busy(row["stats"])) for row in self.rows()],
+                         [("/early", traffic(5)), (None, traffic(10)), (None, {})])
+        self.assertIn("off already", self.tool("disable").stdout)
+
+    def test_refusals_are_status_1_with_the_reason(self):
+        self.assertIn("rxe0/2: no such link", self.tool("enable rxe0/2", 1).stderr)
+        self.assertIn("CAP_NET_ADMIN", self.tool("enable", 1, POWERLESS).stderr)
+        self.link.bind(self.agent().qp())
+        self.assertRegex(self.tool("enable", 1).stderr, "rxe0/1: cannot enable.*: .*(?i:manual)")
+        self.assertIn("unbind the manual counters", self.tool("check").stdout)
+        self.assertEqual(self.link.mode(), nldev.MANUAL)
+        self.assertIn("No space left", self.tool("check", 1, "sh -c '\"$@\" >/dev/full' -").stderr)
+
+    def test_job_and_retention_override(self):
+        self.tool("enable --job '/batch/*' --job /other --retention 77")
+        self.visit(["/batch/a/x", "/batch/a/y", f"{SLURM}/job_1/step_0"])
+        self.assertEqual(list(self.jobs()), ["/batch/a", f"{SLURM}/job_1/step_0"])
+        self.assertRegex(self.tool("check", 0, POWERLESS).stdout,
+                         r"kept for 77 s\n +jobs: +/batch/\*\n +/other\n"
+                         r"(.*for each job\n){3} +sets in use: +1\n +uncounted QPs: +0\n")
+
+    def test_show_has_a_row_for_each_job(self):
+        self.tool("enable")
+        self.talk(self.member("/well"), 50)
+        self.suffer(self.talk(self.member("/ill"), 1)).exit()
+        errors = {"completer_retry_err": 3, "retry_exceeded_err": 1}
+
+        rows = self.rows()
+        self.assertEqual({tuple(row) for row in rows},
+                         {("link", "id", "cgroup", "state", "qps", "stats")})
+        self.assertEqual([(row["link"], row["cgroup"], row["state"], row["qps"]) for row in rows], [
+            ("rxe0/1", "/well", "live", 2), ("rxe0/1", "/ill", "ended", 0),
+            ("rxe0/1", None, "unattributed", 0), ("rxe0/1", None, "expired", 0)])
+        self.assertEqual(busy(rows[0]["stats"]), traffic(50))
+
+        well, ill = (str(row["id"]) for row in rows[:2])
+        size = f"{traffic(50)['sent_bytes'] / 1024:.1f} KiB"
+        self.assertEqual(table(self.tool("show", 0, POWERLESS).stdout), [
+            (["rxe0/1", well, "live", "2", size, size, "0", "/well"], {}),
+            (["rxe0/1", ill, "ended", "0", "1.6 KiB", "1.1 KiB", "4", "/ill"], errors),
+            (["rxe0/1", "-", "unattributed", "-", "0 B", "0 B", "0", "-"], {}),
+            (["rxe0/1", "-", "expired", "-", "0 B", "0 B", "0", "-"], {})])
+        self.assertEqual([fields for _, fields in table(self.tool("show --all").stdout)],
+                         [row["stats"] for row in rows])
+
+    def test_hostile_names_stay_text_in_the_table_and_json(self):
+        self.tool("enable")
+        self.visit(name for name, *_ in HOSTILE)
+        self.assertEqual([cells[-1] for cells, _ in table(self.tool("show").stdout)[:-2]],
+                         [shown for _, shown, _, _ in HOSTILE])
+        self.assertRegex(self.tool("show", 0, "env LC_ALL=C").stdout, r"\A[ -~\n]+\Z")
+        self.assertRegex(self.tool("show --json").stdout, r"\A[ -~\n]+\Z")
+        self.assertEqual(list(self.jobs()), [in_json for _, _, in_json, _ in HOSTILE])
+
+    def test_udev_asks_for_the_unit_that_enables(self):
+        Path("/run/udev/rules.d").mkdir(parents=True, exist_ok=True)
+        shutil.copy(FILES / "systemd/90-rdma-counters.rules", "/run/udev/rules.d")
+        # The host's rules would be slow to read, and might rename the device.
+        run("mount -t tmpfs rules /lib/udev/rules.d")
+        self.addCleanup(run, "umount /lib/udev/rules.d")
+        properties = run("udevadm test --action=add /sys/class/infiniband/rxe0")
+        self.assertRegex(properties, "TAGS=.*:systemd:")
+        (unit,) = re.findall(r"SYSTEMD_WANTS=(.*)@rxe0\.service", properties)
+
+        (command,) = re.findall("ExecStart=(.*)", (FILES / f"systemd/{unit}@.service").read_text())
+        run(f"env ENABLE_OPTIONS='--retention 5' sh -c {shlex.quote(command)}")
+        self.assertIn("kept for 5 s", self.tool("check").stdout)
+
+    def test_completion_offers_the_links(self):
+        self.assertEqual(run(f"bash -c '. {FILES}/completion.sh; _rdma_counters_links'"),
+                         "rxe0/1\n")
+
+
+class Monitor(ToolTest):
+    def monitor(self, *words):
+        self.tool("enable")
+        monitor = self.start("rdma-counters", "monitor", *words, stdout=PIPE, stderr=PIPE)
+        self.assertIn("waiting for jobs", monitor.stderr.readline())
+        return monitor
+
+    def test_monitor_prints_final_totals(self):
+        run("ip link add dummy1 up type dummy")
+        self.addCleanup(run, "ip link delete dummy1")
+        run("rdma link add rxe1 type rxe netdev dummy1")
+        self.addCleanup(run, "rdma link delete rxe1")
+        monitor = self.monitor("rxe0/1")
+        elsewhere = self.member("/elsewhere", self.agent(device="rxe1"))
+        elsewhere.qp()
+        elsewhere.exit()
+        self.assertIn(" ended ", self.tool("show rxe1/1").stdout)
+
+        for cgroup, count in (("/first", 4), ("/second", 9)):
+            self.talk(self.member(cgroup), count).exit()
+            row = json.loads(monitor.stdout.readline())
+            self.assertEqual(row, self.jobs()[cgroup])
+            self.assertEqual((row["state"], busy(row["stats"])), ("ended", traffic(count)))
+
+    def test_monitor_says_that_events_were_lost(self):
+        monitor = self.monitor("--rcvbuf", "0")
+        monitor.send_signal(signal.SIGSTOP)
+        last = self.visit(f"/many/{number}" for number in range(31))
+        self.assertEqual(sum(row["state"] == "ended" for row in self.rows()), 30)
+        monitor.send_signal(signal.SIGCONT)
+        wait_for(lambda: "poll" in Path(f"/proc/{monitor.pid}/wchan").read_text())
+        last.exit()
+
+        printed = 0
+        while json.loads(monitor.stdout.readline())["cgroup"] != "/many/30":
+            printed += 1
+        monitor.terminate()
+        self.assertIn(f"events were lost: {30 - printed}\n", monitor.stderr.read())
+
+
+class Run(ToolTest):
+    def measured(self, count, cgroup, words="", prefix="", meanwhile=lambda: None):
+        """Return what run says about a command that talks."""
+        log = scratch(self) / "stderr"
+        agent = self.agent(f"{inside(cgroup)} {prefix} sh -c 'exec \"$@\" 2>{log}' - "
+                           f"rdma-counters run {words} --")
+        self.talk(agent, count)
+        meanwhile()
+        agent.exit()
+        self.assertEqual(agent.process.returncode, 0, log.read_text())
+        return log.read_text()
+
+    def test_run_has_an_account_of_its_own(self):
+        self.tool("enable --retention 0")
+        neighbour = self.talk(self.member("/shell"), 2)
+        file = scratch(self) / "totals"
+        self.assertEqual(self.measured(6, "/shell", f"--json {file}",
+                                       meanwhile=lambda: self.talk_again(neighbour, 3)), "")
+        (row,) = json.loads(file.read_text())
+        self.assertRegex(row["cgroup"], r"^/shell/rdma-run-\w+$")
+        self.assertEqual((row["state"], busy(row["stats"])), ("ended", traffic(6)))
+        self.assertEqual(list(folder_of("/shell").glob("rdma-run-*")), [])
+
+    def test_run_reports_the_change_in_an_enclosing_account(self):
+        self.tool("enable")
+        folder_of("/locked").mkdir(0o555)
+        # In a new cgroup namespace, the old mount's root is not the caller's cgroup.
+        for cgroup, job, prefix in ((f"{SLURM}/job_5/step_0", f"{SLURM}/job_5", ""),
+                                    ("/locked", "/locked", POWERLESS),
+                                    ("/container", "/", "unshare --cgroup")):
+            self.talk(self.member(cgroup), 2)
+            report = self.measured(6, cgroup, "--all", prefix)
+            self.assertIn("the change in the enclosing account", report)
+            self.assertEqual("cannot make a cgroup" in report, bool(prefix), report)
+            ((cells, fields),) = table(report)
+            self.assertEqual((cells[-1], busy(fields)), (job, traffic(6)))
+
+    def test_run_starts_nothing_that_it_cannot_report(self):
+        witness = scratch(self) / "ran"
+        self.assertIn("run 'rdma-counters enable'", self.tool(f"run -- touch {witness}", 1).stderr)
+        self.assertEqual(self.link.mode(), nldev.NONE)
+        self.tool("enable")
+        self.assertIn("cannot write /no/file",
+                      self.tool(f"run --json /no/file -- touch {witness}", 1).stderr)
+        self.assertFalse(witness.exists())
+
+    def test_run_passes_on_signals_and_the_status(self):
+        self.tool("enable")
+        result = self.tool("run rxe0/1 -- sh -c 'echo out; exit 7'", 7)
+        self.assertEqual(result.stdout, "out\n")
+        self.assertEqual(table(result.stderr)[0][0][2:7], ["ended", "0", "0 B", "0 B", "0"])
+        self.assertIn("No such file", self.tool("run -- /no/program", 127).stderr)
+        self.tool("run -- /etc/passwd", 126)
+
+        for trap, status in (("trap 'exit 9' TERM", 9), (":", -signal.SIGTERM)):
+            process = self.start("rdma-counters", "run", "--", "sh", "-c",
+                                 f"{trap}; echo; read line", stdin=PIPE, stdout=PIPE, stderr=PIPE)
+            process.stdout.readline()
+            process.terminate()
+            self.assertEqual(process.wait(), status)
+            self.assertEqual(len(table(process.stderr.read())), 1)
+        self.assertEqual(list(folder_of("/").glob("rdma-run-*")), [])
+
+    def test_run_says_when_its_totals_have_gaps(self):
+        self.tool("enable")
+        self.assertIn("accounting stopped", self.tool("run -- rdma-counters disable").stderr)
+
+
+class Top(ToolTest):
+    def open(self, words, lines=20):
+        self.tmux = f"tmux -u -f /dev/null -S {scratch(self)}/socket"
+        run(f"{self.tmux} new-session -d -x 100 -y {lines} "
+            f"'rdma-counters top {words}; echo status $?; read line'")
+        self.addCleanup(run, f"{self.tmux} kill-server")
+
+    def screen(self, options=""):
+        return run(f"{self.tmux} capture-pane -p {options}")
+
+    def order(self):
+        return [line.split()[-1] for line in self.screen().splitlines() if line.startswith("rxe0")]
+
+    def press(self, key, order):
+        run(f"{self.tmux} send-keys {key}")
+        self.assert_settles(self.order, order)
+
+    def test_top_sorts_and_highlights(self):
+        self.tool("enable")
+        self.assertIn("needs a terminal", self.tool("top", 1).stderr)
+        self.talk(self.member("/big"), 400)
+        self.suffer(self.talk(self.member("/ill"), 5))
+        active = self.talk(self.member("/active"), 1)
+        self.open("--interval 0.5")
+        self.assert_settles(self.order, ["/big", "/ill", "/active", "unattributed"])
+        self.press("e", ["/ill", "/big", "/active", "unattributed"])
+        self.assertEqual(re.findall(r"\x1b\[31m.* (\d+) +(/\w+)", self.screen("-e")),
+                         [("4", "/ill")])
+        self.press("j", ["/active", "/big", "/ill", "unattributed"])
+        self.press("s", ["/big", "/ill", "/active", "unattributed"])
+
+        # A rate comes before a total, and falls back when the traffic stops.
+        wait_for(lambda: self.talk_again(active, 2) or re.search(
+            r"JOB\n.* [1-9][\d.]* (Ki)?B .*/active\n.* 0 B +0 B +0 +0 +0 +/big", self.screen()))
+        wait_for(lambda: re.search(r" 0 B +0 B +0 +0 +0 +/active", self.screen()))
+        self.press("q", [])
+        wait_for(lambda: "status 0" in self.screen())
+
+    def test_top_scrolls_through_hostile_names(self):
+        self.tool("enable")
+        self.visit([*(name for name, *_ in HOSTILE), "/" + "long" * 50 + "end"])
+        shown = [text for _, text, _, _ in HOSTILE] + ["<g" + "long" * 8 + "end", "unattributed"]
+        self.open("--sort errors", lines=2 + len(HOSTILE))
+        self.assert_settles(self.order, shown[:-2])
+        self.press("Down", shown[1:-1])
+        self.press("NPage", shown[2:])
+
+
+class WithMlx5(ToolCalls, Mlx5Test):
+    def use(self, **settings):
+        super().use(roce=True, **settings)
+        self.addCleanup(self.adapter.unload)
+
+    def test_bytes_are_switched_on_and_64_bits_are_exact(self):
+        self.use()
+        self.choose("cc_rx_ce_pkts")
+        self.tool("enable")
+        qp = self.running_qp(self.member("/huge", self.process()))
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["-", "-"])
+        self.assertIn("enable --bytes", self.tool("check").stdout)
+
+        self.assertEqual(self.tool("enable --bytes").stderr, "")
+        count = 2 ** 53 + 1
+        self.receive(qp, count, 2001)
+        self.transmit(qp, 3, 100)
+        self.event(qp, 5)
+        stats = self.jobs()["/huge"]["stats"]
+        self.assertEqual(busy(stats), dict(rdma_rx_packets=count, rdma_rx_bytes=count * 2001,
+                                           rdma_tx_packets=3, rdma_tx_bytes=300, out_of_buffer=5))
+        self.assertIn("cc_rx_ce_pkts", stats)
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:7], ["300 B", "15.6 EiB", "5"])
+        self.assertRegex(self.tool("metrics").stdout,
+                         rf'\nrdma_job_received_bytes_total.*"/huge"}} {count * 2001}\n')
+
+    def test_limits_of_the_hardware_are_reported(self):
+        self.use(ipsec_offload=1, rts2rts_qp_counters_set_id=0)
+        self.set_parameter("counter_sets", 1)
+        agent = self.member("/one", self.process())
+        self.running_qp(agent)
+        result = self.tool("enable --bytes")
+        self.assertIn("0 adopted, 1 could not be", result.stdout)
+        self.assertRegex(result.stderr, "received bytes only: .*IPsec or MACsec")
+
+        self.receive(self.running_qp(agent), 4, 100)
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["-", "400 B"])
+        self.member("/two", agent)
+        agent.qp(), agent.qp()
+        self.assertRegex(self.tool("check").stdout,
+                         r"sets in use: +1\n +uncounted QPs: +3\n +2 found no free set.*\n"
+                         r" +1 could not be moved.*\n$")
+        self.assertEqual(re.findall(r'reason="(\w+)"} (\d+)', self.tool("metrics").stdout),
+                         [("no_set", "2"), ("immovable", "1"), ("other", "0")])
+
+    def test_link_that_cannot_count_is_skipped(self):
+        self.use(max_qp_cnt=0)
+        self.assertIn("mlx5_0/1 cannot count for jobs", self.tool("check", 1).stdout)
+        self.assertIn("no link can count", self.tool("enable", 1).stderr)
+
+        run(str(TOP / "scripts/guest-rxe.sh"))
+        self.addCleanup(attempt, "rdma link delete rxe0")
+        self.assertRegex(self.tool("enable").stdout, r"\Arxe0/1: accounting is on.*\n\Z")
+        self.assertIn("mlx5_0/1 cannot count", self.tool("enable mlx5_0/1", 1).stderr)
+        self.tool("check")

@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests of the rdma-counters command share."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import wire
+from harness import SEND, TOP, GuestTest, Link, attempt, run, use_provider, wait_for
+
+FILES = TOP / "tools/rdma-counters"
+SLURM = "/system.slice/slurmstepd.scope"
+RETRY_EXCEEDED = 12
+
+# A cgroup's name, and how it reads on a terminal, in JSON and in a label.
+HOSTILE = [
+    (b'/a"},b="\\', r'/a"},b="\\', '/a"},b="\\', '/a"},b="\\'),
+    (b"/\x1b[2J\r%n", r"/\x1b[2J\x0d%n", "/\x1b[2J\r%n", r"/\x1b[2J\x0d%n/"),
+    (b"/\xff", r"/\xff", r"/\xff/", r"/\xff/"),
+    (b"/\xfe", r"/\xfe", r"/\xfe/", r"/\xfe/"),
+    (b"/\\xff", r"/\\xff", r"/\xff", r"/\xff"),
+    (b"/\xed\xa0\x80\xc0\xaf\xe2\x82", r"/\xed\xa0\x80\xc0\xaf\xe2\x82",
+     r"/\xed\xa0\x80\xc0\xaf\xe2\x82/", r"/\xed\xa0\x80\xc0\xaf\xe2\x82/"),
+    ("/\x9b\x7f".encode(), r"/\xc2\x9b\x7f", "/\x9b\x7f", r"/\xc2\x9b\x7f/"),
+    ("/é日😀\u202e".encode(), r"/é日😀\xe2\x80\xae", "/é日😀\u202e", "/é日😀\u202e"),
+]
+
+
+def traffic(count):
+    """The fields of a process that has sent itself that many messages."""
+    return wire.both(wire.sends(count))
+
+
+def folder_of(cgroup):
+    return Path("/sys/fs/cgroup" + os.fsdecode(cgroup))
+
+
+def make_cgroup(cgroup):
+    folder_of(cgroup).mkdir(parents=True, exist_ok=True)
+    return folder_of(cgroup) / "cgroup.procs"
+
+
+def inside(cgroup):
+    """A prefix that starts a command there."""
+    return shlex.join(["sh", "-c", 'echo 0 >"$0" && exec "$@"', str(make_cgroup(cgroup))])
+
+
+class ToolCalls:
+    def tool(self, words, status=0, prefix=""):
+        result = attempt(f"{prefix} rdma-counters {words}")
+        self.assertEqual(result.returncode, status, f"{words}: {result.stderr}")
+        return result
+
+    def rows(self):
+        return json.loads(self.tool(f"show {self.link.name} --json").stdout)
+
+    def jobs(self):
+        return {row["cgroup"]: row for row in self.rows() if row["cgroup"]}
+
+    def start(self, *command, **options):
+        process = self.enterContext(subprocess.Popen(command, text=True, **options))
+        self.addCleanup(process.kill)
+        return process
+
+    def member(self, cgroup, agent=None):
+        agent = agent or self.agent()
+        make_cgroup(cgroup).write_text(str(agent.pid))
+        return agent
+
+
+class ToolTest(ToolCalls, GuestTest):
+    """Each test has a new rxe0, and so no accounts."""
+
+    link = Link("rxe0")
+
+    def setUp(self):
+        if Path("/sys/module/rdma_rxe").exists():
+            run("rdma link add rxe0 type rxe netdev dummy0")
+        else:
+            use_provider("rxe")
+            run(str(TOP / "scripts/guest-rxe.sh"))
+        self.addCleanup(attempt, "rdma link delete rxe0")
+        wait_for(lambda: "ffff" in (self.link.sysfs / "gids/1").read_text())
+
+    def talk(self, agent, count):
+        """Through two new QPs of one process."""
+        if not hasattr(agent, "memory"):
+            agent.memory = agent.do("memory")
+            agent.do("path", 1, 1)
+        agent.qps = first, second = agent.qp(receives=512), agent.qp(receives=512)
+        agent.connect(first, second)
+        agent.connect(second, first)
+        self.talk_again(agent, count)
+        return agent
+
+    def talk_again(self, agent, count):
+        first, second = agent.qps
+        agent.do("receive", second, count)
+        self.assertEqual(agent.do("send", first, SEND, count, 1000, second), [0])
+
+    def suffer(self, agent, retries=3):
+        """Send 100 bytes to a QP that does not exist. The agent must have talked."""
+        qp = agent.qp()
+        agent.connect(qp, 9999, timeout=12, retries=retries)
+        self.assertEqual(agent.do("send", qp, SEND, 1, 100), [RETRY_EXCEEDED])
+        return agent
+
+    def visit(self, cgroups):
+        """One process makes a job of each cgroup, and all but the last end."""
+        agent = self.agent()
+        for cgroup in cgroups:
+            self.member(cgroup, agent).do("destroy", agent.qp())
+        return agent
