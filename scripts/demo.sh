@@ -35,12 +35,13 @@ listening() {
 	[ -n "$(ss -Hltn "sport = $1")" ]
 }
 
-# pair TCP_PORT PROGRAM...: start a server and its client, and set $client
+# pair TCP_PORT PROGRAM...: start a server and its client, and set $server and $client
 pair() {
 	local port=$1
 
 	shift
 	"$@" -p "$port" >/dev/null &
+	server=$!
 	await listening "$port"
 	"$@" -p "$port" 127.0.0.1 >/dev/null &
 	client=$!
@@ -49,6 +50,11 @@ pair() {
 
 counts_traffic() {
 	rdma statistic qp show link "$link" "$@" | grep 'sent_pkts [1-9][0-9]' >/dev/null
+}
+
+# job_counts NUMBER FIELD DIGITS: that field of the job has grown so long
+job_counts() {
+	rdma-counters show --json | grep -E "job_$1\".*\"$2\":[0-9]{$3}" >/dev/null
 }
 
 client_qp() {
@@ -65,6 +71,19 @@ stop_programs() {
 	wait
 }
 
+# job NUMBER: what starts from now on is in that job, as under Slurm
+job() {
+	local cgroup=/sys/fs/cgroup/system.slice/slurmstepd.scope/job_$1/step_0
+
+	mkdir -p "$cgroup"
+	echo $$ >"$cgroup/cgroup.procs"
+}
+
+no_job() {
+	echo $$ >/sys/fs/cgroup/cgroup.procs
+}
+
+send_bw=(ib_send_bw -d rxe0 -x 1 -s 4096 -t 1 -e -F -n 100000000)
 pingpong=(ibv_rc_pingpong -d rxe0 -g 1 -e -s 1000 -n 100000000)
 
 tell "Linux $(uname -r), with our ib_core and rdma_rxe. Count for each process:"
@@ -73,7 +92,7 @@ show rdma statistic qp set link "$link" auto pid on
 tell "Two ordinary programs start talking, each to its own server."
 pair 18515 "${pingpong[@]}"
 await counts_traffic pid "$client"
-pair 18516 ib_send_bw -d rxe0 -x 1 -s 4096 -t 1 -e -F -n 100000000
+pair 18516 "${send_bw[@]}"
 await counts_traffic pid "$client"
 
 tell "Each process has a counter. (Fields that are zero are left out here.)"
@@ -97,4 +116,21 @@ stop_programs
 show_busy rdma statistic show link "$link"
 show cat "$counters/sent_pkts" "$counters/sent_bytes"
 
-tell "Try it yourself: make shell"
+tell "Now count for each job. Two start, in the cgroups that Slurm would give them."
+show rdma-counters enable
+job 101
+pair 18518 "${pingpong[@]}"
+no_job
+await job_counts 101 sent_pkts 4
+job 102
+pair 18519 "${send_bw[@]}"
+no_job
+await job_counts 102 sent_pkts 4
+
+tell "The server of job 102 dies. Its client sends again and again."
+kill "$server"
+await job_counts 102 completer_retry_err 2
+
+tell "Which job suffered? (To try it yourself: make shell)"
+show rdma-counters show
+stop_programs

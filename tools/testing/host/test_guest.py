@@ -24,6 +24,9 @@ class Guest(unittest.TestCase):
         self.assertEqual((result.returncode, result.stderr), (7, ""), result.stdout)
         for program in ("ibv_rc_pingpong", "ib_send_bw"):
             self.assertRegex(result.stdout, rf"cntn \d+ pid \d+ comm {program} sent_pkts [1-9]")
+        self.assertRegex(result.stdout, r" live .* 0  /\S+/job_101\n"
+                                        r".* live .* [1-9]\d*  /\S+/job_102\n"
+                                        r"( +\w+ \d+\n)* +completer_retry_err [1-9]")
 
     def test_warning_fails_the_run(self):
         self.assert_fails(guest("echo WARNING: on purpose >/dev/kmsg", "--bare"),
