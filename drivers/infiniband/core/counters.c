@@ -268,6 +268,13 @@ static u32 auto_bind_on(struct ib_qp *qp, u32 port_num)
 	return port ? rdma_counter_auto_bind(port, qp) : 0;
 }
 
+static bool awaits_job(struct ib_qp *qp, u32 port_num)
+{
+	struct rdma_counter_port *port = rdma_counter_find_port(qp->device, port_num);
+
+	return port && port->config.jobs && !qp->counter;
+}
+
 /**
  * rdma_counter_modify_qp_begin() - choose a QP's set ahead of its move to INIT
  * @qp: the QP
@@ -277,7 +284,7 @@ static u32 auto_bind_on(struct ib_qp *qp, u32 port_num)
  * Hardware takes the set as part of that move. A failure here is only counted:
  * the verb goes on.
  *
- * Return: the argument for rdma_counter_modify_qp_abort()
+ * Return: the argument for the abort and end calls
  */
 struct rdma_counter_undo
 rdma_counter_modify_qp_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
@@ -294,6 +301,7 @@ rdma_counter_modify_qp_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
 	guard(mutex)(&device->bind_lock);
 	undo.left = leave_other_port(qp, attr->port_num, &emptied);
 	undo.joined = auto_bind_on(qp, attr->port_num);
+	undo.missed = awaits_job(qp, attr->port_num);
 	return undo;
 }
 
@@ -312,19 +320,22 @@ void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo und
 		auto_bind_on(qp, qp->port);
 }
 
-/* The modify succeeded. A port can change outside the move to INIT, too. */
+/*
+ * The modify succeeded. A port can change outside the move to INIT, too. And an
+ * enable of accounting during that move has passed the QP over, as it had no port.
+ */
 void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
-				int attr_mask)
+				int attr_mask, struct rdma_counter_undo undo)
 {
 	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
-	struct rdma_counter_device *device;
+	struct rdma_counter_device *device = if_port_is_set(qp, attr_mask);
 
-	device = qp->device->phys_port_cnt > 1 ? if_port_is_set(qp, attr_mask) : NULL;
 	if (!device)
 		return;
 
 	guard(mutex)(&device->bind_lock);
-	if (leave_other_port(qp, attr->port_num, &emptied))
+	if (leave_other_port(qp, attr->port_num, &emptied) ||
+	    (moves_to_init(attr, attr_mask) && !undo.missed && awaits_job(qp, attr->port_num)))
 		auto_bind_on(qp, attr->port_num);
 }
 

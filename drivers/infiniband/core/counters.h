@@ -21,12 +21,13 @@
  *    time.
  * 2. ``port->snapshot_lock``: the port's snapshot. This and the first are held
  *    across whole sweeps, so binding takes neither.
- * 3. ``device->bind_lock``: modes, keys, members, accounts and ``qp->counter``. It is
- *    held across the commands of one bind or unbind at most. It covers the
+ * 3. ``jobs->reap_lock``: one waiter at a time for the search for ended jobs.
+ * 4. ``device->bind_lock``: modes, keys, members, accounts and ``qp->counter``.
+ *    It is held across the commands of one bind or unbind at most. It covers the
  *    device because two racing modifies of a QP can name different ports.
- * 4. A driver's lock on a QP, or the lock of the events' subscribers.
- * 5. ``set->lock``: one set's query and values.
- * 6. ``port->total_lock``: a spinlock, held while deltas are added.
+ * 5. A driver's lock on a QP, or the lock of the events' subscribers.
+ * 6. ``set->lock``: one set's query and values.
+ * 7. ``port->total_lock``: a spinlock, held while deltas are added.
  */
 
 /* In an unbind request, and last in a list that was cut: every other QP. */

@@ -236,6 +236,8 @@ static void reap(struct work_struct *work)
 /* Look for ended jobs now, and wait. The caller must not hold the bind lock. */
 void rdma_counter_jobs_reap(struct rdma_counter_jobs *jobs)
 {
+	/* A second mod_delayed_work() would take the work from ahead of our flush. */
+	guard(mutex)(&jobs->reap_lock);
 	mod_delayed_work(system_unbound_wq, &jobs->reaper, 0);
 	flush_delayed_work(&jobs->reaper);
 }
@@ -251,6 +253,7 @@ struct rdma_counter_jobs *rdma_counter_jobs_create(struct rdma_counter_port *por
 	jobs->port = port;
 	xa_init(&jobs->accounts);
 	INIT_LIST_HEAD(&jobs->ended);
+	mutex_init(&jobs->reap_lock);
 	INIT_DELAYED_WORK(&jobs->reaper, reap);
 	return_ptr(jobs);
 }

@@ -11,6 +11,9 @@
 
 #include "counters_jobs.h"
 
+/* Anyone can nest cgroups deeply, and matching runs under the bind lock. */
+#define MAX_MATCHED_LEVEL 32
+
 static struct rdma_counter_cgroup *remember(struct cgroup *cgroup, const char *path)
 {
 	size_t path_size = strlen(path) + 1;
@@ -45,7 +48,7 @@ static int cut_to_job(char *path, const struct rdma_counter_patterns *patterns)
 	char *end = path, next;
 	int level = 0;
 
-	while (end[0] && end[1]) {
+	while (end[0] && end[1] && level < MAX_MATCHED_LEVEL) {
 		end = strchrnul(end + 1, '/');
 		level++;
 

@@ -6,13 +6,14 @@
  */
 #include <linux/notifier.h>
 #include <linux/slab.h>
+#include <net/sock.h>
 
 #include "counters_genl_gen.h"
 #include "counters_jobs.h"
 
 struct subscriber {
 	struct list_head node;
-	struct net *net;	/* kept by the socket, whose release removes us */
+	struct sock *sk;	/* its port id is reused before we hear of its release */
 	u32 portid;
 	bool privileged;
 	struct rdma_counter_cgroup *root;
@@ -25,18 +26,19 @@ static DEFINE_MUTEX(subscribers_lock);
 static void remove_subscriber(struct subscriber *subscriber)
 {
 	list_del(&subscriber->node);
+	sock_put(subscriber->sk);
 	kfree(subscriber->root);
 	kfree(subscriber);
 }
 
-static struct subscriber *find_subscriber(const struct net *net, u32 portid)
+static bool is_subscribed(const struct sock *sk)
 {
 	struct subscriber *subscriber;
 
 	list_for_each_entry(subscriber, &subscribers, node)
-		if (subscriber->portid == portid && net_eq(subscriber->net, net))
-			return subscriber;
-	return NULL;
+		if (subscriber->sk == sk)
+			return true;
+	return false;
 }
 
 /* Some places are kept for the operator, since anyone can take the others. */
@@ -67,7 +69,7 @@ int rdma_counters_nl_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
 
 	guard(mutex)(&subscribers_lock);
 
-	if (find_subscriber(genl_info_net(info), info->snd_portid))
+	if (is_subscribed(NETLINK_CB(skb).sk))
 		return 0;
 
 	ret = check_room(privileged, info->extack);
@@ -80,7 +82,8 @@ int rdma_counters_nl_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
 	if (!subscriber || !subscriber->root)
 		return rdma_counter_explain(info->extack, -ENOMEM);
 
-	subscriber->net = genl_info_net(info);
+	subscriber->sk = NETLINK_CB(skb).sk;
+	sock_hold(subscriber->sk);
 	subscriber->portid = info->snd_portid;
 	subscriber->privileged = privileged;
 	list_add_tail(&no_free_ptr(subscriber)->node, &subscribers);
@@ -109,7 +112,7 @@ static int send_event(struct subscriber *subscriber, struct rdma_counter_port *p
 
 	/* Never waits: a full socket gets ENOBUFS. */
 	genlmsg_end(msg, head);
-	return genlmsg_unicast(subscriber->net, msg, subscriber->portid);
+	return genlmsg_unicast(sock_net(subscriber->sk), msg, subscriber->portid);
 }
 
 void rdma_counter_notify_ended(struct rdma_counter_port *port,
@@ -120,7 +123,8 @@ void rdma_counter_notify_ended(struct rdma_counter_port *port,
 	guard(mutex)(&subscribers_lock);
 
 	list_for_each_entry(subscriber, &subscribers, node) {
-		if (!rdma_dev_access_netns(port->device->ibdev, subscriber->net) ||
+		if (sock_flag(subscriber->sk, SOCK_DEAD) ||
+		    !rdma_dev_access_netns(port->device->ibdev, sock_net(subscriber->sk)) ||
 		    !rdma_counter_job_visible(account->job, subscriber->root))
 			continue;
 
@@ -134,16 +138,16 @@ void rdma_counter_notify_ended(struct rdma_counter_port *port,
 static int socket_released(struct notifier_block *block, unsigned long event, void *data)
 {
 	struct netlink_notify *socket = data;
-	struct subscriber *subscriber;
+	struct subscriber *subscriber, *next;
 
 	if (event != NETLINK_URELEASE || socket->protocol != NETLINK_GENERIC)
 		return NOTIFY_DONE;
 
 	guard(mutex)(&subscribers_lock);
 
-	subscriber = find_subscriber(socket->net, socket->portid);
-	if (subscriber)
-		remove_subscriber(subscriber);
+	list_for_each_entry_safe(subscriber, next, &subscribers, node)
+		if (sock_flag(subscriber->sk, SOCK_DEAD))
+			remove_subscriber(subscriber);
 	return NOTIFY_OK;
 }
 

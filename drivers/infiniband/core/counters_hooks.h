@@ -32,10 +32,12 @@ void rdma_counter_release(struct ib_device *dev);
  * struct rdma_counter_undo - what was done to a QP ahead of a modify
  * @joined: the id of the counter that it joined, or 0
  * @left: it left a counter on its old port
+ * @missed: accounting was on, and failed to bind it
  */
 struct rdma_counter_undo {
 	u32 joined;
 	bool left;
+	bool missed;
 };
 
 struct rdma_counter_undo
@@ -43,7 +45,7 @@ rdma_counter_modify_qp_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
 			     int attr_mask);
 void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo undo);
 void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
-				int attr_mask);
+				int attr_mask, struct rdma_counter_undo undo);
 struct rdma_counter *rdma_counter_destroy_qp_begin(struct ib_qp *qp);
 void rdma_counter_destroy_qp_abort(struct ib_qp *qp,
 				   struct rdma_counter *counter);

@@ -48,18 +48,17 @@ static enum outcome unbind_from(struct rdma_counter_port *port, struct ib_qp *qp
 	return ret ? NOT_MOVED : MOVED;
 }
 
+/* Only a failure counts here; adopt() reports on the other QPs. */
+static enum outcome leave_auto_mode(struct rdma_counter_port *port, struct ib_qp *qp)
+{
+	return unbind_from(port, qp, false) == NOT_MOVED ? NOT_MOVED : UNCONCERNED;
+}
+
 static enum outcome adopt(struct rdma_counter_port *port, struct ib_qp *qp)
 {
-	if (rdma_is_kernel_res(&qp->res))
-		return UNCONCERNED;
-
-	/* As a step of its own, so that the old set is free for the job. */
-	if (unbind_from(port, qp, false) == NOT_MOVED)
-		return NOT_MOVED;
-
 	guard(mutex)(&port->device->bind_lock);
 
-	if (qp->counter || READ_ONCE(qp->port) != port->num)
+	if (rdma_is_kernel_res(&qp->res) || qp->counter || READ_ONCE(qp->port) != port->num)
 		return UNCONCERNED;
 	return rdma_counter_auto_bind(port, qp) ? MOVED : NOT_MOVED;
 }
@@ -121,6 +120,8 @@ int rdma_counter_enable_jobs(struct rdma_counter_port *port,
 	if (ret)
 		return ret;
 
+	/* A walk of its own, so that all of auto mode's sets are free for the jobs. */
+	move_each_qp(port, leave_auto_mode, moves);
 	move_each_qp(port, adopt, moves);
 	rdma_counter_jobs_reap(port->jobs);
 	return 0;

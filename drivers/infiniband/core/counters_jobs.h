@@ -74,6 +74,7 @@ struct rdma_counter_account {
  * @by_cgroup: the same, by cgroup id
  * @ended: oldest first
  * @num_ended: how many
+ * @reap_lock: see the lock order
  * @reaper: looks for jobs that have ended, and accounts that have expired
  * @expired: guarded by the port's total lock; the rest by the bind lock
  */
@@ -86,6 +87,7 @@ struct rdma_counter_jobs {
 	struct rhashtable by_cgroup;
 	struct list_head ended;
 	unsigned int num_ended;
+	struct mutex reap_lock; /* see the lock order */
 	struct delayed_work reaper;
 	u64 expired[];
 };

@@ -203,7 +203,7 @@ class ManyJobs(AccountsTest):
         self.assertEqual(None in events, last.lost > 0)
 
     def test_dump_of_a_full_port_lists_each_once_while_others_come_and_go(self):
-        full, extra = (96, 20) if HAS_CHECKERS else (4096, 200)
+        full, extra = (300, 20) if HAS_CHECKERS else (4096, 200)
         self.enable("/jobs/*")
         agent = self.short_jobs(0, full)
         agent.finish()
@@ -318,6 +318,13 @@ class Readers(AccountsTest):
         self.link.bind(self.agent().qp())
         self.assertRaisesRegex(nldev.Refusal, "manual counters", self.enable)
         self.assertEqual(self.link.mode(), nldev.MANUAL)
+
+    def test_patterns_match_32_levels_down_and_no_further(self):
+        self.enable("/*/job")
+        matched, too_deep = "/a" * 31 + "/job", "/b" * 32 + "/job"
+        self.task(f"{matched}/task", 1)
+        self.task(f"{too_deep}/task", 2)
+        self.assert_jobs({matched: ("live", loop(1)), f"{too_deep}/task": ("live", loop(2))})
 
     def test_longest_patterns_and_path_fit(self):
         self.enable(*["/" + "p" * 254] * 16)

@@ -8,7 +8,7 @@ import mlx4_harness
 import mlx5_harness
 import nldev
 from accounts import CGROUPS, A, Accounting
-from harness import HAS_CHECKERS, UD
+from harness import HAS_CHECKERS, UD, wait_for
 
 
 class OnAnyModel(Accounting):
@@ -88,6 +88,27 @@ class Mlx5(OnAnyModel, mlx5_harness.Mlx5Test):
         self.assertEqual((self.disable(), self.sets()), ((1, 0), 0))
         self.inject(qp, 300)
         self.assertEqual(self.jobs(), {"/job": ("live", expected)})
+
+    def test_mlx5_qp_on_its_way_to_init_is_adopted(self):
+        agent = self.place(self.agent(), "/job")
+        self.model.delay(commands=["RST2INIT_QP"], seconds=50)
+        self.model.commands()
+        agent.start("create", UD, 1, 1, 1)
+        wait_for(lambda: self.model.commands().get("RST2INIT_QP"))
+        self.enable()
+        self.model.heal()
+
+        (qp,) = agent.finish()
+        agent.connect(qp, qp)
+        self.assert_jobs({"/job": ("live", self.inject(qp, 4))})
+
+    def test_mlx5_takeover_from_auto_mode_needs_no_spare_set(self):
+        self.set_parameter("counter_sets", 2)
+        self.link.auto("pid on")
+        agents = [self.agent(), self.agent()]
+        qps = [self.qp_in(agent, "/job") for agent in agents * 3]
+        self.assertEqual(self.enable(), (6, 0))
+        self.assert_jobs({"/job": ("live", sum((self.inject(qp, 1) for qp in qps), Counter()))})
 
     def test_mlx5_stock_driver_keeps_accounts_too(self):
         self.use(mlx5_harness.STOCK_DRIVER)
