@@ -319,6 +319,17 @@ class WithMlx5(ToolCalls, Mlx5Test):
         self.assertRegex(self.tool("metrics").stdout,
                          rf'\nrdma_job_received_bytes_total.*"/huge"}} {count * 2001}\n')
 
+    def test_errors_are_told_from_other_events(self):
+        self.use(roce_accl=1)
+        self.tool("enable")
+        qp = self.running_qp(self.member("/all", self.process()))
+        fields = set(self.jobs()["/all"]["stats"])
+        for field in fields:
+            self.model.event(qp=qp, field=field, count=1)
+        self.assertEqual(fields - set(table(self.tool("show").stdout)[0][1]), {
+            "rx_write_requests", "rx_read_requests", "rx_atomic_requests", "rx_dct_connect",
+            "roce_slow_restart", "roce_slow_restart_cnps", "roce_slow_restart_trans"})
+
     def test_limits_of_the_hardware_are_reported(self):
         self.use(ipsec_offload=1, rts2rts_qp_counters_set_id=0)
         self.set_parameter("counter_sets", 1)
