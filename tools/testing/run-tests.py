@@ -62,7 +62,7 @@ GROUPS = [
     ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
     ("debian", python_tests(GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
     ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ["accounts", "accounts_models"])),
-    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", ["tool", "prometheus"])),
+    ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ["tool", "prometheus"])),
     ("host", python_tests([], "host", ["build", "guest", "monitoring"])),
     ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
     ("kunit", kunit_tests),

@@ -2,6 +2,8 @@
 """The rdma-counters command, on rxe and on the ConnectX-5 model."""
 
 import json
+import os
+import pty
 import re
 import shlex
 import shutil
@@ -11,7 +13,8 @@ from pathlib import Path
 from subprocess import PIPE
 
 import nldev
-from harness import TOP, attempt, busy, run, wait_for
+from harness import TOP, UD, attempt, busy, run, wait_for
+from mlx4_harness import Mlx4Test, frames
 from mlx5_harness import Mlx5Test
 from tool_harness import FILES, HOSTILE, SLURM, ToolCalls, ToolTest, folder_of, inside, traffic
 
@@ -240,6 +243,20 @@ class Run(ToolTest):
             self.assertEqual(len(table(process.stderr.read())), 1)
         self.assertEqual(list(folder_of("/").glob("rdma-run-*")), [])
 
+    def test_ctrl_c_ends_the_command_and_run_still_reports(self):
+        self.tool("enable")
+        keyboard, terminal = pty.openpty()
+        self.addCleanup(os.close, keyboard)
+        self.addCleanup(os.close, terminal)
+        process = self.start("env", "--default-signal=INT", "setsid", "--ctty", "rdma-counters",
+                             "run", "--", "sh", "-c", "echo; read line",
+                             stdin=terminal, stdout=PIPE, stderr=PIPE)
+        process.stdout.readline()
+        os.write(keyboard, b"\x03")
+        self.assertEqual(process.wait(), -signal.SIGINT)
+        self.assertEqual(len(table(process.stderr.read())), 1)
+        self.assertEqual(list(folder_of("/").glob("rdma-run-*")), [])
+
     def test_run_says_when_its_totals_have_gaps(self):
         self.tool("enable")
         self.assertIn("accounting stopped", self.tool("run -- rdma-counters disable").stderr)
@@ -291,6 +308,23 @@ class Top(ToolTest):
         self.assert_settles(self.order, shown[:-2])
         self.press("Down", shown[1:-1])
         self.press("NPage", shown[2:])
+
+
+class WithMlx4(ToolCalls, Mlx4Test):
+    def test_frames_of_mlx4_are_shown_as_packets_and_bytes(self):
+        self.use()
+        self.addCleanup(self.adapter.unload)
+        self.tool("enable")
+        agent = self.member("/job")
+        qp = agent.qp(UD)
+        agent.connect(qp, qp)
+        self.traffic(qp, 1)
+        self.assertEqual(self.jobs()["/job"]["stats"], frames(1))
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["96 B", "1000 B"])
+        self.assertEqual(
+            dict(re.findall(r'^rdma_job_(\w+)_total.*"/job"} (\d+)', self.tool("metrics").stdout,
+                            re.M)),
+            dict(sent_bytes="96", received_bytes="1000", sent_packets="2", received_packets="1"))
 
 
 class WithMlx5(ToolCalls, Mlx5Test):
