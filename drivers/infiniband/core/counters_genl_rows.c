@@ -55,18 +55,18 @@ static int put_totals(struct sk_buff *msg, struct rdma_counter_port *port,
 		      const u64 *total, bool port_wide_too)
 {
 	unsigned int i;
+	int ret = 0;
 
-	guard(spinlock)(&port->total_lock);
-
-	for (i = 0; i < port->layout.num_fields; i++) {
+	spin_lock(&port->total_lock);
+	for (i = 0; i < port->layout.num_fields && !ret; i++) {
 		if (!port_wide_too &&
 		    rdma_counter_field_is(port, i, RDMA_COUNTER_FIELD_PORT_WIDE))
 			continue;
-		if ((test_bit(i, port->enabled) || total[i]) &&
-		    put_field(msg, port, i, &total[i]))
-			return -EMSGSIZE;
+		if (test_bit(i, port->enabled) || total[i])
+			ret = put_field(msg, port, i, &total[i]);
 	}
-	return 0;
+	spin_unlock(&port->total_lock);
+	return ret;
 }
 
 int rdma_counter_put_account(struct sk_buff *msg, struct rdma_counter_port *port,
