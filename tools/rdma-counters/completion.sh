@@ -30,7 +30,7 @@ _rdma_counters() {
 	done
 
 	case ${words[1]} in
-	enable) choices="--job --retention --bytes" ;;
+	enable) choices="--job --retention --bytes --if-off" ;;
 	show) choices="--all --json" ;;
 	top) choices="--interval --sort" ;;
 	run) choices="--all --json --" ;;

@@ -29,6 +29,10 @@ static bool switch_on(const struct port *port, const struct options *options)
 	struct nlmsghdr *request;
 	struct moves moves = {};
 
+	if (options->if_off && port->mode == RDMA_COUNTERS_PORT_MODE_JOBS) {
+		printf("%s: accounting is on already\n", link->name);
+		return true;
+	}
 	request = family_start(channel, RDMA_COUNTERS_CMD_ENABLE, 0, link);
 	for (size_t i = 0; i < options->num_patterns; i++)
 		mnl_attr_put_strz(request, RDMA_COUNTERS_A_PATTERN, options->patterns[i]);

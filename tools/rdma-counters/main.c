@@ -18,6 +18,7 @@ static const char help[] =
 	"    --job PATTERN        a glob for a job's cgroup instead; may be repeated\n"
 	"    --retention SECONDS  how long an ended job is kept (900)\n"
 	"    --bytes              count bytes and packets on mlx5 too\n"
+	"    --if-off             leave links alone that have it on\n"
 	"  disable  switch it off; the totals stay until they expire\n"
 	"  show     each job's totals\n"
 	"    --all                every field, not only the errors\n"
@@ -42,6 +43,7 @@ enum option_id {
 	OPT_HELP = 'h',
 	OPT_ALL = UCHAR_MAX + 1,
 	OPT_BYTES,
+	OPT_IF_OFF,
 	OPT_INTERVAL,
 	OPT_JOB,
 	OPT_JSON,
@@ -59,10 +61,10 @@ static const struct command {
 	const char *name;
 	int (*run)(const struct options *options);
 	/* With room for the zeroed entry that ends them */
-	struct option options[5];
+	struct option options[6];
 } commands[] = {
 	{ "enable", cmd_enable, { HELP, VALUE("job", OPT_JOB), VALUE("retention", OPT_RETENTION),
-				  FLAG("bytes", OPT_BYTES) } },
+				  FLAG("bytes", OPT_BYTES), FLAG("if-off", OPT_IF_OFF) } },
 	{ "disable", cmd_disable, { HELP } },
 	{ "show", cmd_show, { HELP, FLAG("all", OPT_ALL), FLAG("json", OPT_JSON) } },
 	{ "top", cmd_top, { HELP, VALUE("interval", OPT_INTERVAL), VALUE("sort", OPT_SORT) } },
@@ -150,6 +152,9 @@ static void parse(const struct command *command, int argc, char **argv, struct o
 			break;
 		case OPT_BYTES:
 			options->bytes = true;
+			break;
+		case OPT_IF_OFF:
+			options->if_off = true;
 			break;
 		case OPT_INTERVAL:
 			options->interval_ms = parse_interval(optarg);

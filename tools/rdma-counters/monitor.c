@@ -21,7 +21,8 @@ static void on_event(const struct nlmsghdr *message, void *data)
 	account_parse(message, &account);
 	if (account.lost)
 		say("events were lost: %llu", account.lost);
-	if (!only || link_equal(only, &account.link)) {
+	/* A rename keeps the device's index, and a reload of its driver the name. */
+	if (!only || link_equal(only, &account.link) || !strcmp(only->name, account.link.name)) {
 		json_print_account(stdout, &account);
 		putchar('\n');
 		if (fflush(stdout))

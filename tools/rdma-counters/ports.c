@@ -167,7 +167,14 @@ bool ports_accounting(const struct ports *ports)
 
 void ports_say_if_off(const struct ports *ports, const char *link)
 {
-	if (!ports_accounting(ports))
-		say("accounting is off; as root, run 'rdma-counters enable%s%s'",
-		    link ? " " : "", link ? ports->at->link.name : "");
+	const struct port *port;
+
+	if (!link && !ports_accounting(ports)) {
+		say("accounting is off; as root, run 'rdma-counters enable'");
+		return;
+	}
+	for_each(port, ports)
+		if (port->mode != RDMA_COUNTERS_PORT_MODE_JOBS)
+			say("%s: accounting is off; as root, run 'rdma-counters enable %s'",
+			    port->link.name, port->link.name);
 }

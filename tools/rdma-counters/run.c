@@ -95,8 +95,9 @@ static int supervise(char **command, const sigset_t *blocked, const sigset_t *be
 
 		if (number < 0 || number == SIGCHLD || number == SIGPIPE)
 			continue;
-		/* A terminal's keys have reached the command already. */
-		if (info.si_code != SI_KERNEL || (number != SIGINT && number != SIGQUIT))
+		/* A terminal's keys have reached the command already, if it is in our group. */
+		if (info.si_code != SI_KERNEL || (number != SIGINT && number != SIGQUIT) ||
+		    getpgid(pid) != getpgrp())
 			kill(pid, number);
 	}
 	return status;
@@ -241,6 +242,10 @@ int cmd_run(const struct options *options)
 	block_signals(&blocked, &mask);
 	enter_child(&ports);
 	status = supervise(options->command, &blocked, &mask);
+	if (WIFSIGNALED(status))
+		dying_status = EXIT_BY_SIGNAL + WTERMSIG(status);
+	else if (WEXITSTATUS(status))
+		dying_status = WEXITSTATUS(status);
 	totals = measure(&ports, &before, only);
 	before_dying = NULL;
 	leave_child();

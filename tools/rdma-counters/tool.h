@@ -104,6 +104,7 @@ struct options {
 	size_t num_patterns;
 	__u32 retention;
 	bool bytes;
+	bool if_off;
 	bool all;
 	bool json;
 	const char *output;
@@ -178,6 +179,7 @@ const char *text_bytes(char buffer[UNITS_SIZE], double bytes);
 
 /* util.c */
 extern void (*before_dying)(void);
+extern int dying_status;
 PRINTF_LIKE void say(const char *format, ...);
 PRINTF_LIKE NORETURN void die(const char *format, ...);
 PRINTF_LIKE NORETURN void die_usage(const char *format, ...);

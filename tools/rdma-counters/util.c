@@ -8,6 +8,7 @@
 #include "tool.h"
 
 void (*before_dying)(void);
+int dying_status = EXIT_FAILURE;
 
 static void vsay(const char *format, va_list args)
 {
@@ -35,7 +36,7 @@ void die(const char *format, ...)
 	va_start(args, format);
 	vsay(format, args);
 	va_end(args);
-	exit(EXIT_FAILURE);
+	exit(dying_status);
 }
 
 void die_usage(const char *format, ...)

@@ -19,7 +19,7 @@ def attempt(*command, **options):
 
 def commands():
     """Each command of --help, with its options."""
-    return {name: set(re.findall(r"^    (--\w+)", options, re.M)) for name, options in
+    return {name: set(re.findall(r"^    (--[\w-]+)", options, re.M)) for name, options in
             re.findall(r"^  (\w+) .*\n((?:    .*\n)*)", attempt(TOOL, "--help").stdout, re.M)}
 
 
@@ -83,7 +83,7 @@ class Monitoring(unittest.TestCase):
         result = attempt("groff", "-man", "-ww", "-Tascii", "-P-cbou", FILES / "rdma-counters.8")
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         sections = re.findall(r"^   (\w+)\n((?: {7}.*\n|\n)*)", result.stdout, re.M)
-        self.assertEqual({name: set(re.findall(r"(?<=\n\n) {7}(--\w+)", text))
+        self.assertEqual({name: set(re.findall(r"(?<=\n\n) {7}(--[\w-]+)", text))
                           for name, text in sections}, commands())
 
     def test_completion_has_every_command_and_option(self):

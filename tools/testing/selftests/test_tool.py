@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -13,7 +14,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import nldev
-from harness import TOP, UD, attempt, busy, run, wait_for
+from harness import PATIENCE, TOP, UD, attempt, busy, run, wait_for
 from mlx4_harness import Mlx4Test, frames
 from mlx5_harness import Mlx5Test
 from tool_harness import FILES, HOSTILE, SLURM, ToolCalls, ToolTest, folder_of, inside, traffic
@@ -132,8 +133,10 @@ class Commands(ToolTest):
         (unit,) = re.findall(r"SYSTEMD_WANTS=(.*)@rxe0\.service", properties)
 
         (command,) = re.findall("ExecStart=(.*)", (FILES / f"systemd/{unit}@.service").read_text())
-        run(f"env ENABLE_OPTIONS='--retention 5' sh -c {shlex.quote(command)}")
-        self.assertIn("kept for 5 s", self.tool("check").stdout)
+        # The second device must not change the settings of a link that is on.
+        for retention in (5, 6):
+            run(f"env ENABLE_OPTIONS='--retention {retention}' sh -c {shlex.quote(command)}")
+            self.assertIn("kept for 5 s", self.tool("check").stdout)
 
     def test_completion_offers_the_links(self):
         self.assertEqual(run(f"bash -c '. {FILES}/completion.sh; _rdma_counters_links'"),
@@ -148,10 +151,7 @@ class Monitor(ToolTest):
         return monitor
 
     def test_monitor_prints_final_totals(self):
-        run("ip link add dummy1 up type dummy")
-        self.addCleanup(run, "ip link delete dummy1")
-        run("rdma link add rxe1 type rxe netdev dummy1")
-        self.addCleanup(run, "rdma link delete rxe1")
+        self.add_rxe1()
         monitor = self.monitor("rxe0/1")
         elsewhere = self.member("/elsewhere", self.agent(device="rxe1"))
         elsewhere.qp()
@@ -163,6 +163,15 @@ class Monitor(ToolTest):
             row = json.loads(monitor.stdout.readline())
             self.assertEqual(row, self.jobs()[cgroup])
             self.assertEqual((row["state"], busy(row["stats"])), ("ended", traffic(count)))
+
+    def test_monitor_follows_a_link_that_is_made_anew(self):
+        monitor = self.monitor("rxe0/1")
+        run("rdma link delete rxe0")
+        self.setUp()
+        self.tool("enable")
+        self.visit(["/job"]).exit()
+        self.assertTrue(select.select([monitor.stdout], [], [], PATIENCE)[0])
+        self.assertEqual(json.loads(monitor.stdout.readline())["cgroup"], "/job")
 
     def test_monitor_says_that_events_were_lost(self):
         monitor = self.monitor("--rcvbuf", "0")
@@ -248,14 +257,27 @@ class Run(ToolTest):
         keyboard, terminal = pty.openpty()
         self.addCleanup(os.close, keyboard)
         self.addCleanup(os.close, terminal)
-        process = self.start("env", "--default-signal=INT", "setsid", "--ctty", "rdma-counters",
-                             "run", "--", "sh", "-c", "echo; read line",
-                             stdin=terminal, stdout=PIPE, stderr=PIPE)
-        process.stdout.readline()
-        os.write(keyboard, b"\x03")
-        self.assertEqual(process.wait(), -signal.SIGINT)
-        self.assertEqual(len(table(process.stderr.read())), 1)
+        # Under timeout, the command has a process group of its own.
+        for wrapper in ([], ["timeout", "600"]):
+            process = self.start("env", "--default-signal=INT", "setsid", "--ctty", "rdma-counters",
+                                 "run", "--", *wrapper, "sh", "-c", "echo; exec sleep 600",
+                                 stdin=terminal, stdout=PIPE, stderr=PIPE)
+            process.stdout.readline()
+            os.write(keyboard, b"\x03")
+            self.assertEqual(process.wait(PATIENCE), -signal.SIGINT)
+            self.assertEqual(len(table(process.stderr.read())), 1)
         self.assertEqual(list(folder_of("/").glob("rdma-run-*")), [])
+
+    def test_run_names_a_link_that_is_off(self):
+        self.tool("enable")
+        self.add_rxe1()
+        for command in ("run -- true", "show"):
+            self.assertEqual(re.findall(r"run 'rdma-counters (.*)'", self.tool(command).stderr),
+                             ["enable rxe1/1"])
+
+    def test_run_keeps_the_status_when_the_link_has_gone(self):
+        self.tool("enable")
+        self.tool("run rxe0/1 -- sh -c 'rdma link delete rxe0; exit 7'", 7)
 
     def test_run_says_when_its_totals_have_gaps(self):
         self.tool("enable")

@@ -84,6 +84,12 @@ class ToolTest(ToolCalls, GuestTest):
         self.addCleanup(attempt, "rdma link delete rxe0")
         wait_for(lambda: "ffff" in (self.link.sysfs / "gids/1").read_text())
 
+    def add_rxe1(self):
+        run("ip link add dummy1 up type dummy")
+        self.addCleanup(run, "ip link delete dummy1")
+        run("rdma link add rxe1 type rxe netdev dummy1")
+        self.addCleanup(attempt, "rdma link delete rxe1")
+
     def talk(self, agent, count):
         """Through two new QPs of one process."""
         if not hasattr(agent, "memory"):
