@@ -23,7 +23,8 @@ TEST_GUEST = GUEST + ["--kernel=test"]
 BOTH_MODELS = ["--model=mlx5", "--model=mlx4"]
 
 RXE = ["modes", "traffic", "scale", "namespaces", "requests", "lifetime"]
-MLX5 = ["mlx5_sets", "mlx5_steering", "mlx5_faults"]
+MLX5 = ["mlx5_sets", "mlx5_steering"]
+ACCOUNTS = ["accounts", "accounts_models"]
 
 
 def matching(files, pattern, case_pattern):
@@ -52,17 +53,18 @@ def kunit_tests(pattern):
 
 # The longest first.
 SLOW_GROUPS = [
-    ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5)),
+    ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5 + ["mlx5_faults"])),
     ("kasan", python_tests(TEST_GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
-    ("kasan", python_tests(TEST_GUEST + BOTH_MODELS, "selftests", ["accounts", "accounts_models"])),
+    ("kasan", python_tests(TEST_GUEST + BOTH_MODELS, "selftests", ACCOUNTS)),
+    ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ACCOUNTS)),
+    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", ["mlx5_faults", "mlx5_stock"])),
 ]
 GROUPS = [
     ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),
-    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", MLX5 + ["mlx5_stock"])),
     ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
-    ("debian", python_tests(GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
-    ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ["accounts", "accounts_models"])),
     ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ["tool", "prometheus"])),
+    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", MLX5)),
+    ("debian", python_tests(GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
     ("host", python_tests([], "host", ["build", "guest", "monitoring"])),
     ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
     ("kunit", kunit_tests),

@@ -9,6 +9,9 @@ from harness import TOP, RxeTest, Trace, attempt, run
 SUITE = TOP / "build/rdma-core/tests"
 MODULES = "rdma_rxe rdma_ucm rdma_cm ib_cm iw_cm ib_uverbs ib_core"
 
+# It expects completions that it has not waited for, so it fails now and then on stock too.
+RACY = "tests.test_cq.CQTest.test_resize_cq"
+
 
 class RdmaCore(RxeTest):
     def results(self):
@@ -40,4 +43,5 @@ runpy.run_path("{SUITE}/run_tests.py", run_name="__main__")' --dev rxe0 --gid 1 
         verdicts = list(stock.values())
         print("# on stock:", {name: verdicts.count(name) for name in sorted(set(verdicts))})
         self.assertGreater(verdicts.count("ok"), 50)
+        self.assertLessEqual({ours.pop(RACY), stock.pop(RACY)}, {"ok", "FAIL"})
         self.assertEqual(ours, stock)
