@@ -210,6 +210,8 @@ class Sets(Mlx5Test):
         wait_for(lambda: self.model.commands().get("QUERY_Q_COUNTER"))
 
         self.process().do("create", 4, 1, 1, 1)
+        # The sweep is still at its first query.
+        self.assertNotIn("QUERY_Q_COUNTER", self.model.commands())
         self.assertEqual((self.sets(), reader.poll()), (2, None))
         self.model.heal()
         self.assertEqual(reader.wait(), 0)
