@@ -29,7 +29,7 @@ static bool switch_on(const struct port *port, const struct options *options)
 	struct nlmsghdr *request;
 	struct moves moves = {};
 
-	if (options->if_off && port->mode == RDMA_COUNTERS_PORT_MODE_JOBS) {
+	if (options->if_off && port_accounting(port)) {
 		printf("%s: accounting is on already\n", link->name);
 		return true;
 	}
@@ -74,7 +74,7 @@ static bool switch_off(const struct port *port)
 	struct channel *channel = family_channel();
 	struct moves moves = {};
 
-	if (port->mode != RDMA_COUNTERS_PORT_MODE_JOBS) {
+	if (!port_accounting(port)) {
 		printf("%s: accounting is off already\n", port->link.name);
 		return true;
 	}

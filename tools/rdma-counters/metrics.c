@@ -148,7 +148,7 @@ static void print_ports(FILE *out, const struct ports *ports)
 	name = "rdma_port_accounting";
 	print_header(out, name, "gauge", "1 if job accounting is on");
 	for_each(port, ports)
-		print_port(out, name, port, NULL, port->mode == RDMA_COUNTERS_PORT_MODE_JOBS);
+		print_port(out, name, port, NULL, port_accounting(port));
 
 	name = "rdma_port_sets";
 	print_header(out, name, "gauge", "Hardware counter sets in use");

@@ -155,12 +155,17 @@ const struct link *ports_filter(const struct ports *ports, const char *link)
 	return link ? &ports->at->link : NULL;
 }
 
+bool port_accounting(const struct port *port)
+{
+	return port->mode == RDMA_COUNTERS_PORT_MODE_JOBS;
+}
+
 bool ports_accounting(const struct ports *ports)
 {
 	const struct port *port;
 
 	for_each(port, ports)
-		if (port->mode == RDMA_COUNTERS_PORT_MODE_JOBS)
+		if (port_accounting(port))
 			return true;
 	return false;
 }
@@ -174,7 +179,7 @@ void ports_say_if_off(const struct ports *ports, const char *link)
 		return;
 	}
 	for_each(port, ports)
-		if (port->mode != RDMA_COUNTERS_PORT_MODE_JOBS)
+		if (!port_accounting(port))
 			say("%s: accounting is off; as root, run 'rdma-counters enable %s'",
 			    port->link.name, port->link.name);
 }

@@ -31,18 +31,13 @@ static void leave_child(void)
 				     strerror(error));
 }
 
-static bool is_accounting(const struct port *port)
-{
-	return port->mode == RDMA_COUNTERS_PORT_MODE_JOBS;
-}
-
 static void enter_child(const struct ports *ports)
 {
 	const struct port *port;
 	int error;
 
 	for_each(port, ports) {
-		if (!is_accounting(port) || port->reader_job_matched)
+		if (!port_accounting(port) || port->reader_job_matched)
 			continue;
 		/* With no pattern above it, the reader's job is its very cgroup. */
 		error = cgroup_enter_child(port->reader_job, &child);
@@ -166,7 +161,7 @@ static void warn_of_gaps(const struct port *before, const struct ports *now)
 	const struct port *port;
 
 	for_each(port, now) {
-		if (!link_equal(&port->link, &before->link) || !is_accounting(port))
+		if (!link_equal(&port->link, &before->link) || !port_accounting(port))
 			continue;
 		if (port->misses > before->misses)
 			say("%s: QPs went uncounted meanwhile: %llu; run 'rdma-counters check'",
@@ -184,7 +179,7 @@ static struct accounts measure(const struct ports *ports, const struct accounts 
 	const struct port *port;
 
 	for_each(port, ports) {
-		if (!is_accounting(port))
+		if (!port_accounting(port))
 			continue;
 		add_rows(&totals, port, before, &after);
 		warn_of_gaps(port, &now);

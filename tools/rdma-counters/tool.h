@@ -160,6 +160,7 @@ bool link_equal(const struct link *a, const struct link *b);
 struct ports ports_get(const char *link);
 struct ports ports_that_count(const char *link);
 const struct link *ports_filter(const struct ports *ports, const char *link);
+bool port_accounting(const struct port *port);
 bool ports_accounting(const struct ports *ports);
 void ports_say_if_off(const struct ports *ports, const char *link);
 const char *port_obstacle(const struct port *port);
