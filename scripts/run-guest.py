@@ -24,7 +24,7 @@ from typing import NoReturn
 TOP = Path(__file__).resolve().parent.parent
 GUEST_FAILED = 125
 MEMORY = "2G"
-MODELS = ("mlx5", "mlx4")
+MODELS = ("mlx5", "mlx5_second", "mlx4")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 TROUBLE = re.compile(
     r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|blocked for more than"

@@ -58,6 +58,8 @@ SLOW_GROUPS = [
     ("kasan", python_tests(TEST_GUEST + BOTH_MODELS, "selftests", ACCOUNTS)),
     ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ACCOUNTS)),
     ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", ["mlx5_faults", "mlx5_stock"])),
+    ("debian", python_tests(GUEST + ["--model=mlx5", "--model=mlx5_second"], "selftests",
+                            ["mlx5_functions"])),
 ]
 GROUPS = [
     ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),

@@ -20,6 +20,7 @@ BAD_RESOURCE, OVER_LIMIT = 5, 8
 PMTU, PTYS, PPCNT, PVLC, PCAM = 0x5003, 0x5004, 0x5008, 0x500F, 0x507F
 QP_MOVES_SET, RQ_MOVES_SET = 1 << 25, 1 << 3
 GUID = 0x0002C90300000500
+INITIALIZING, EMBEDDED_CPU = 0x1FC, 1 << 23
 
 # The driver keeps these in one table each. A UAR is a page past the registers.
 SHARED_NUMBERS = [("QP", "RQ", "SQ"), ("SRQ", "XRC_SRQ", "RMP")]
@@ -32,7 +33,12 @@ class Model(CommandQueue, Steering):
     def __init__(self, scheduler, source):
         super().__init__(scheduler)
         self.layouts = Layouts(source)
-        self.on_enable_hca(None, None)
+        self.reset()
+
+    def read_bar(self, bar, offset, size):
+        if offset == INITIALIZING and self.settings["eswitch_manager"]:
+            return EMBEDDED_CPU.to_bytes(4, "big")
+        return super().read_bar(bar, offset, size)
 
     def command_name(self, request):
         opcode = int.from_bytes(request[:2], "big")
@@ -72,15 +78,23 @@ class Model(CommandQueue, Steering):
         self.find(kind, number)
         del self.objects[kind][number]
 
-    def on_enable_hca(self, request, response):
+    def reset(self):
         self.objects = defaultdict(dict)
         self.roots = {}
         self.last_read = {}
         self.port_wide = Counter()
+        self.host_function = Counter()
         self.events = None
 
+    def is_own_function(self, request):
+        return request["embedded_cpu_function"] == self.settings["eswitch_manager"]
+
+    def on_enable_hca(self, request, response):
+        if self.is_own_function(request):
+            self.reset()
+
     def on_disable_hca(self, request, response):
-        if left := self.control_objects():
+        if self.is_own_function(request) and (left := self.control_objects()):
             self.violation(f"left at unload: {left}")
 
     def on_query_issi(self, request, response):
@@ -151,6 +165,12 @@ class Model(CommandQueue, Steering):
         self.remove("Q_COUNTER", number)
 
     def on_query_q_counter(self, request, response):
+        if request["other_vport"]:
+            if request["vport_number"] or not request["aggregate"]:
+                self.refuse("only the aggregate of the host's function can be read")
+            response.update(self.host_function)
+            return
+
         values = self.find("Q_COUNTER", request["counter_set_id"])
         response.update(values)
         self.last_read[request["counter_set_id"]] = values.copy()
@@ -210,6 +230,10 @@ class Model(CommandQueue, Steering):
     def control_preset(self, field, value, qp=None):
         self.control_event(field, 0, qp)
         (self.port_wide if qp is None else self.set_of(qp))[field] = value
+
+    def control_preset_host(self, values):
+        """The sum of the sets of the function behind vport 0."""
+        self.host_function = values
 
     def control_objects(self):
         counts = {kind: len(table) for kind, table in self.objects.items()}

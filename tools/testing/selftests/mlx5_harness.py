@@ -2,12 +2,13 @@
 """What the tests on the ConnectX-5 model share."""
 
 import nldev
-from harness import UD
+from harness import UD, Link
 from modelled import Adapter, ModelTest
 
 STOCK, STOCK_DRIVER = ("driver", "core"), ("driver",)
 CE, CNP = 3, 0x81
 PACKETS, BYTES = 0, 1
+NEW_FIELDS = ["rdma_tx_packets", "rdma_tx_bytes", "rdma_rx_packets", "rdma_rx_bytes"]
 
 
 class Mlx5Test(ModelTest):
@@ -31,14 +32,22 @@ class Mlx5Test(ModelTest):
         """Without the port's default set."""
         return self.model.objects()["Q_COUNTER"] - 1
 
+    def supported(self, port=1):
+        """A port's fields in their order, or the errno of the refusal."""
+        try:
+            (reply,) = nldev.request(nldev.STAT_GET_STATUS, Link("mlx5_0", port).address())
+        except nldev.Refusal as refusal:
+            return [refusal.errno]
+        return [dict(nldev.unpack(entry))[nldev.HWCOUNTER_NAME][:-1].decode()
+                for _, entry in nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])]
+
     def choose(self, *names):
         """Switch these optional fields on, and the others off."""
-        address = self.link.address()
-        (reply,) = nldev.request(nldev.STAT_GET_STATUS, address)
-        fields = [dict(nldev.unpack(entry))[nldev.HWCOUNTER_NAME][:-1].decode()
-                  for _, entry in nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])]
-        nldev.request(nldev.STAT_SET, {**address, nldev.HWCOUNTERS | nldev.NESTED: b"".join(
-            nldev.attribute(nldev.HWCOUNTER_INDEX, fields.index(name)) for name in names)})
+        fields = self.supported(self.link.port)
+        chosen = b"".join(nldev.attribute(nldev.HWCOUNTER_INDEX, fields.index(name))
+                          for name in names)
+        nldev.request(nldev.STAT_SET,
+                      {**self.link.address(), nldev.HWCOUNTERS | nldev.NESTED: chosen})
 
     def receive(self, qp, count, size=100, ip_version=4, **fields):
         self.model.packets(table="rdma_rx", to_qp=qp, count=count, size=size,

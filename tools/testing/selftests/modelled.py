@@ -33,8 +33,8 @@ class Model:
 class Adapter:
     """A model with its drivers, which are loaded again only when a test needs others."""
 
-    def __init__(self, name, pci_id):
-        self.name, self.pci_id, self.model = name, pci_id, Model(name)
+    def __init__(self, name, pci_id, model=None):
+        self.name, self.pci_id, self.model = name, pci_id, Model(model or name)
         self.driver = Path(f"/sys/bus/pci/drivers/{name}_core")
         self.settings = self.stock = None
 

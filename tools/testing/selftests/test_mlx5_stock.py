@@ -5,11 +5,9 @@ import itertools
 import os
 from pathlib import Path
 
-import nldev
-from harness import RAW_PACKET, RC, UC, Link, attempt, busy, run
-from mlx5_harness import BYTES, CE, CNP, PACKETS, STOCK, Mlx5Test
+from harness import RAW_PACKET, RC, UC, attempt, busy, run
+from mlx5_harness import BYTES, CE, CNP, NEW_FIELDS, PACKETS, STOCK, Mlx5Test
 
-NEW_FIELDS = ["rdma_tx_packets", "rdma_tx_bytes", "rdma_rx_packets", "rdma_rx_bytes"]
 CAPABILITIES = ["out_of_seq_cnt", "retransmission_q_counters", "enhanced_error_q_counters",
                 "roce_accl", "cc_query_allowed", "rx_icrc_encapsulated", "bth_opcode"]
 # Queries have a step of their own, since ours may poll at any time.
@@ -125,14 +123,6 @@ class Stock(Mlx5Test):
         self.model.packets(table="nic_rx", dmac_low=1, count=6, size=70)
         seen["flow counters"] = agent.do("counters_read", 2)
         seen["commands at exit"] = self.commands(agent.exit)
-
-    def supported(self, port=1):
-        try:
-            (reply,) = nldev.request(nldev.STAT_GET_STATUS, Link("mlx5_0", port).address())
-        except nldev.Refusal as refusal:
-            return [refusal.errno]
-        return [dict(nldev.unpack(entry))[nldev.HWCOUNTER_NAME][:-1].decode()
-                for _, entry in nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])]
 
     def test_scenario_differs_only_as_intended(self):
         results = []
