@@ -6,7 +6,6 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 .NOTPARALLEL:
 
 debian := build/debian-kernel
-test_kernel := build/test-kernel
 
 ifeq ($(KSRC)$(KDIR),)
 ksrc := $(debian)/source
@@ -41,6 +40,17 @@ shell: debian-guest ## open a shell in that guest, with rxe0 ready
 test: debian-guest test-guest test-programs ## run the tests; T=PATTERN for some, FULL=1 for the slow ones too
 	@tools/testing/run-tests.py $(if $(T),'$(T)')
 
+stress: test-guest kcsan-guest test-programs ## race everything under KASAN and KCSAN; SEED= OPERATIONS=
+	@tools/testing/run-tests.py --suite stress $(if $(T),'$(T)')
+
+coverage: gcov-guest test-programs ## measure which lines of our kernel code the tests run
+	@rm -rf build/gcov/profiles
+	@tools/testing/run-tests.py --suite coverage
+	@scripts/report-coverage.py build/gcov
+
+bench: debian-guest test-programs ## measure stock and ours side by side; T=PATTERN for some rows
+	@tools/testing/bench/run.py $(if $(T),'$(T)')
+
 lint: deps $(kernel) ## run checkpatch, sparse, W=1, shellcheck, flake8 and mypy
 	@scripts/lint.sh $(ksrc) $(kdir)
 
@@ -54,8 +64,13 @@ debian-guest: deps $(debian)/complete $(tool) ## prepare for scripts/run-guest.p
 	@scripts/build-modules.sh $(debian)/source $(debian)/headers build
 
 test-guest: deps $(debian)/complete $(tool) ## prepare for scripts/run-guest.py --kernel test
-	@$(call link,$(test_kernel),scripts/build-test-kernel.sh $(debian) tools/testing/kernel.config)
-	@scripts/build-modules.sh $(test_kernel)/source $(test_kernel)/headers build/test
+	@$(call guest,test,test)
+
+gcov-guest: deps $(debian)/complete $(tool)
+	@$(call guest,gcov,test,GCOV_PROFILE=y)
+
+kcsan-guest: deps $(debian)/complete $(tool)
+	@$(call guest,kcsan,kcsan)
 
 clean: ## remove build/; downloads and the test kernel stay in the cache
 	rm -rf build compile_commands.json
@@ -65,6 +80,11 @@ help: ## list these targets
 
 # $(call link,LINK,COMMAND): point LINK at the cache folder that COMMAND prints
 link = mkdir -p build && folder=$$($2) && ln -sfn "$$folder" $1
+
+# $(call guest,NAME,CONFIG,KBUILD_ARGUMENTS): a kernel of our own, and the modules for it
+guest = $(call link,build/$1-kernel,scripts/build-test-kernel.sh $(debian) \
+		tools/testing/config/guest.config tools/testing/config/$2.config) && \
+	scripts/build-modules.sh build/$1-kernel/source build/$1-kernel/headers build/$1 $3
 
 $(debian)/complete:
 	@$(call link,$(@D),scripts/fetch-debian.sh kernel 6.12)
@@ -84,12 +104,14 @@ $(tool): $(tool_sources) $(wildcard tools/rdma-counters/*.h) include/uapi/rdma/r
 	@$(CC) -D_GNU_SOURCE -Iinclude/uapi $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \
 		$(tool_sources) -lmnl -ljson-c -lncursesw -ltinfo
 
-build/testing/qp_agent: tools/testing/selftests/qp_agent.c
+selftests := tools/testing/selftests
+build/testing/%: $(selftests)/%.c $(selftests)/verbs.c $(selftests)/verbs.h
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -o $@ $< -libverbs -pthread
+	@echo "  CC       $@"
+	@$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -libverbs -pthread
 
 test-programs: build/iproute2/rdma build/rdma-core/tests build/prometheus/bin \
-	build/testing/qp_agent $(tool)
+	build/testing/qp_agent build/testing/stress_worker $(tool)
 
-.PHONY: all modules deps demo shell test lint edit debian-guest test-guest \
-	test-programs clean help
+.PHONY: all modules deps demo shell test stress coverage bench lint edit debian-guest \
+	test-guest gcov-guest kcsan-guest test-programs clean help

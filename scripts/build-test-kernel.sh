@@ -31,7 +31,8 @@ if [ ! -e "$folder/complete" ]; then
 		die "Kconfig dropped options that the tests need:" "$lost" \
 		    "Add what they depend on to $*"
 	fi
-	kbuild -j"$(nproc)" bzImage modules
+	# See tools/testing/config/kcsan.config.
+	kbuild -j"$(nproc)" KCSAN_SANITIZE=n bzImage modules
 	kbuild INSTALL_MOD_PATH="$folder" modules_install
 	ln -sfn "$source" "$folder/source"
 	ln -sfn headers/arch/x86/boot/bzImage "$folder/vmlinuz"

@@ -22,10 +22,15 @@ from pathlib import Path
 from typing import NoReturn
 
 TOP = Path(__file__).resolve().parent.parent
+BUILD = TOP / "build"
 GUEST_FAILED = 125
 MEMORY = "2G"
+KERNELS = ("debian", "test", "gcov", "kcsan")
 MODELS = ("mlx5", "mlx5_second", "mlx4")
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+SAVE_PROFILES = """mkdir /run/profiles && mount -t 9p -o trans=virtio profiles /run/profiles &&
+    find /sys/kernel/debug/gcov -name '*counters*.gcda' -exec cp --parents -t /run/profiles {} +"""
+DATA_RACE = re.compile(r"^[^\n]*BUG: KCSAN: .*? in ([^\n]*).*?={20}", re.M | re.S)
 TROUBLE = re.compile(
     r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|blocked for more than"
     r"|detected stall|new suspected memory leak|disagrees about version"
@@ -44,8 +49,9 @@ def program(name: str) -> str:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernel", choices=("debian", "test"), default="debian",
-                        help="Debian's kernel, or the one with KASAN and lockdep")
+    parser.add_argument("--kernel", choices=KERNELS, default="debian",
+                        help="Debian's kernel; the one with KASAN and lockdep; that one with "
+                             "modules that count their lines; or the one with KCSAN")
     parser.add_argument("--stock", action="store_true",
                         help="use the kernel's own RDMA modules")
     parser.add_argument("--bare", action="store_true",
@@ -53,6 +59,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--model", action="append", default=[], choices=MODELS,
                         help="add the model of an adapter; modprobe its driver to use it")
     parser.add_argument("--cpus", type=int, default=1)
+    parser.add_argument("--icount", action="store_true",
+                        help="let the guest's clock advance a nanosecond for each instruction")
     parser.add_argument("--timeout", type=float, metavar="SECONDS",
                         help="default: 600 for a command, none for a shell")
     parser.add_argument("command", nargs=argparse.REMAINDER)
@@ -81,8 +89,12 @@ def copy_boot_modules(kernel: Path, folder: Path) -> None:
             lzma.decompress(data) if path.endswith(".xz") else data)
 
 
+def build_folder(kernel_name: str) -> Path:
+    return BUILD if kernel_name == "debian" else BUILD / kernel_name
+
+
 def our_modules(kernel_name: str) -> list[Path]:
-    folder = TOP / ("build/test" if kernel_name == "test" else "build") / "modules"
+    folder = build_folder(kernel_name) / "modules"
     return sorted(folder.glob("*.ko")) or die(
         f"no modules in {folder}; run 'make {kernel_name}-guest'")
 
@@ -104,7 +116,10 @@ def command_script(args: argparse.Namespace) -> str:
     if not args.bare:
         lines.append(f"{shlex.quote(str(TOP / 'scripts/guest-rxe.sh'))} || exit")
     shell = ["env", r"PS1=guest:\w# ", "bash", "--norc", "-i"]
-    lines.append(f"exec {shlex.join(args.command or shell)}")
+    if args.kernel == "gcov":
+        lines.append(f"trap {shlex.quote(SAVE_PROFILES)} EXIT; {shlex.join(args.command or shell)}")
+    else:
+        lines.append(f"exec {shlex.join(args.command or shell)}")
     return "\n".join(lines) + "\n"
 
 
@@ -145,12 +160,17 @@ def qemu_command(args: argparse.Namespace, kernel: Path, work: Path) -> list[str
     options = ("console=ttyS0 loglevel=5 panic=-1 oops=panic reboot=t "
                "mitigations=off nokaslr no_timer_check tsc=reliable "
                "cryptomgr.notests audit=0 printk.devkmsg=on")
+    extras = ["-icount", "shift=0"] if args.icount else []
+    if args.kernel == "gcov":
+        (folder := BUILD / "gcov/profiles" / work.name).mkdir(parents=True)
+        extras += ["-virtfs", f"local,path={folder},mount_tag=profiles,security_model=none"]
     terminal = "file,path=/dev/stdout" if args.command else "stdio,signal=off"
     return [
         program("qemu-system-x86_64"), "-nodefaults", "-no-reboot",
         "-display", "none", "-nic", "none",
         # Parallel vCPUs deadlock in the proxy that models use.
-        "-accel", "tcg,thread=single" if args.model else os.environ.get("GUEST_ACCEL", "tcg"),
+        "-accel", "tcg,thread=single" if args.model or args.icount else
+        os.environ.get("GUEST_ACCEL", "tcg"), *extras,
         "-smp", f"{args.cpus},sockets={args.cpus}", "-m", MEMORY,
         "-kernel", str(kernel / "vmlinuz"), "-append", options,
         "-initrd", str(make_initramfs(args, kernel, work)),
@@ -213,6 +233,15 @@ def run_qemu(command: list[str], args: argparse.Namespace, models: Models | None
             output.communicate()
 
 
+def without_others_races(console: str) -> str:
+    """Stock drivers have data races of their own. One with a function of ours stays."""
+    objects = (build_folder("kcsan") / "tree").glob("drivers/**/*counters*.o")
+    symbols = subprocess.check_output([program("nm"), "--defined-only", *objects], text=True)
+    ours = set(re.findall(r" [tT] (\w+)", symbols))
+    return DATA_RACE.sub(
+        lambda report: report[0] if ours & set(re.findall(r"\w+", report[1])) else "", console)
+
+
 def verdict(console: str, ended: bool) -> int:
     status = re.search(r"guest exit status: (\d+)", console)
     trouble = TROUBLE.search(console)
@@ -227,7 +256,7 @@ def verdict(console: str, ended: bool) -> int:
 
 def main() -> int:
     args = parse_arguments()
-    kernel = (TOP / f"build/{args.kernel}-kernel").resolve()
+    kernel = (BUILD / f"{args.kernel}-kernel").resolve()
     if not (kernel / "vmlinuz").exists():
         die(f"no kernel to boot; run 'make {args.kernel}-guest'")
 
@@ -238,7 +267,9 @@ def main() -> int:
         models = Models(args.model, kernel) if args.model else None
         ended = run_qemu(command, args, models)
         content = not models or models.content()
-        status = verdict((work / "console").read_text(errors="replace"), ended)
+        console = (work / "console").read_text(errors="replace")
+        status = verdict(without_others_races(console) if args.kernel == "kcsan" else console,
+                         ended)
     return status if content else die("a model caught its driver at fault, or crashed")
 
 

@@ -1,15 +1,15 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: GPL-2.0
-"""Run every group of tests, two at a time, and count their TAP lines.
-
-usage: run-tests.py [PATTERN]
+"""Run groups of tests, two at a time, and count their TAP lines.
 
 A test's name is GROUP/FILE.CASE, as in debian/traffic.rc_send. PATTERN is a
 group with its slash, any part of FILE.CASE, or both. The slow groups run only
 with a pattern, or with FULL=1 in the environment.
 """
 
+import argparse
 import os
+import random
 import re
 import subprocess
 import sys
@@ -19,12 +19,12 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 GUEST = [str(HERE.parent.parent / "scripts/run-guest.py"), "--bare", "--timeout=1500"]
-TEST_GUEST = GUEST + ["--kernel=test"]
 BOTH_MODELS = ["--model=mlx5", "--model=mlx4"]
 
 RXE = ["modes", "traffic", "scale", "namespaces", "requests", "lifetime"]
 MLX5 = ["mlx5_sets", "mlx5_steering"]
 ACCOUNTS = ["accounts", "accounts_models"]
+HOSTILE = ["fuzz", "allocations"]
 
 
 def matching(files, pattern, case_pattern):
@@ -42,35 +42,78 @@ def python_tests(runner, folder, names):
     return command
 
 
-def kunit_tests(pattern):
-    if not matching(HERE.glob("kunit/*_test.c"), pattern, r"KUNIT_CASE\w*\((\w+)"):
-        return None
-    suite, dot, case = pattern.partition(".")
-    is_suite = (HERE / f"kunit/{suite}_test.c").exists()
-    glob = f"*{suite}.{case}*" if dot or is_suite else f"*.*{pattern}*"
-    return TEST_GUEST + [str(HERE / "kunit/run.sh"), glob]
+def kunit_tests(guest):
+    def command(pattern):
+        if not matching(HERE.glob("kunit/*_test.c"), pattern, r"KUNIT_CASE\w*\((\w+)"):
+            return None
+        suite, dot, case = pattern.partition(".")
+        is_suite = (HERE / f"kunit/{suite}_test.c").exists()
+        glob = f"*{suite}.{case}*" if dot or is_suite else f"*.*{pattern}*"
+        return guest + [str(HERE / "kunit/run.sh"), glob]
+    return command
 
 
-# The longest first.
-SLOW_GROUPS = [
-    ("kasan", python_tests(TEST_GUEST + ["--model=mlx5"], "selftests", MLX5 + ["mlx5_faults"])),
-    ("kasan", python_tests(TEST_GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
-    ("kasan", python_tests(TEST_GUEST + BOTH_MODELS, "selftests", ACCOUNTS)),
-    ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ACCOUNTS)),
-    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", ["mlx5_faults", "mlx5_stock"])),
-    ("debian", python_tests(GUEST + ["--model=mlx5", "--model=mlx5_second"], "selftests",
-                            ["mlx5_functions"])),
-]
-GROUPS = [
-    ("kasan", python_tests(TEST_GUEST, "selftests", RXE + ["mock"])),
-    ("debian", python_tests(GUEST + ["--cpus=2"], "selftests", RXE + ["stock_modules"])),
-    ("debian", python_tests(GUEST + BOTH_MODELS, "selftests", ["tool", "prometheus"])),
-    ("debian", python_tests(GUEST + ["--model=mlx5"], "selftests", MLX5)),
-    ("debian", python_tests(GUEST + ["--model=mlx4"], "selftests", ["mlx4"])),
-    ("host", python_tests([], "host", ["build", "guest", "monitoring"])),
-    ("debian", python_tests(GUEST, "selftests", ["rdma_core"])),
-    ("kunit", kunit_tests),
-]
+def selftests(kernel, options, names):
+    group = "kasan" if kernel == "test" else kernel
+    return group, python_tests([*GUEST, f"--kernel={kernel}", *options], "selftests", names)
+
+
+def slow_checked_groups(kernel):
+    return [selftests(kernel, ["--model=mlx5"], MLX5 + ["mlx5_faults"]),
+            selftests(kernel, ["--model=mlx4"], ["mlx4"]),
+            selftests(kernel, BOTH_MODELS, ACCOUNTS),
+            selftests(kernel, ["--model=mlx5"], HOSTILE),
+            selftests(kernel, BOTH_MODELS, ["stress_models"])]
+
+
+def checked_groups(kernel):
+    return [selftests(kernel, [], RXE + ["mock"]),
+            selftests(kernel, ["--cpus=2"], ["stress"]),
+            ("kunit", kunit_tests([*GUEST, f"--kernel={kernel}"]))]
+
+
+def test_suite(slow_too):
+    """The longest first."""
+    slow = slow_checked_groups("test") + [
+        selftests("debian", BOTH_MODELS, ACCOUNTS),
+        selftests("debian", ["--model=mlx5"], ["mlx5_faults", "mlx5_stock"]),
+        selftests("debian", ["--model=mlx5", "--model=mlx5_second"], ["mlx5_functions"])]
+    rxe, stress, kunit = checked_groups("test")
+    return [slow * slow_too + [
+        rxe,
+        selftests("debian", ["--cpus=2"], RXE + ["stock_modules"]),
+        selftests("debian", BOTH_MODELS, ["tool", "prometheus"]),
+        selftests("debian", ["--model=mlx5"], MLX5),
+        selftests("debian", ["--model=mlx4"], ["mlx4"]),
+        stress,
+        ("host", python_tests([], "host", ["build", "guest", "monitoring"])),
+        selftests("debian", [], ["rdma_core"]),
+        kunit]]
+
+
+def stress_suite(_):
+    """A guest with parallel vCPUs runs alone, or they would not be parallel."""
+    seed = os.environ.get("SEED") or random.randrange(10 ** 6)
+    operations = int(os.environ.get("OPERATIONS") or 50000)
+    print(f"# to repeat: make stress SEED={seed} OPERATIONS={operations}")
+
+    def settings(count):
+        return [f"--timeout={1500 + count // 50}", "env", f"SEED={seed}", f"OPERATIONS={count}",
+                f"SECONDS_FOR_A_TEST={900 + count // 50}"]
+
+    on_rxe, on_models = ["--cpus=2", *settings(operations)], settings(operations // 10)
+    return [[selftests("test", on_rxe, ["stress"])], [selftests("kcsan", on_rxe, ["stress"])],
+            [selftests("test", BOTH_MODELS + on_models, ["stress_models"]),
+             selftests("test", ["--model=mlx5", *on_models], HOSTILE),
+             selftests("kcsan", BOTH_MODELS + on_models, ["stress_models"])]]
+
+
+def coverage_suite(_):
+    return [slow_checked_groups("gcov") + checked_groups("gcov")]
+
+
+# Each gives stages, which run one after another.
+SUITES = {"test": test_suite, "stress": stress_suite, "coverage": coverage_suite}
 
 
 def run(group, command):
@@ -89,23 +132,29 @@ def run(group, command):
 
 
 def main():
-    wanted_group, _, pattern = "".join(sys.argv[1:2]).rpartition("/")
-    slow_too = os.environ.get("FULL") or sys.argv[1:]
-    jobs = [(group, command) for group, make_command in (SLOW_GROUPS if slow_too else []) + GROUPS
-            if wanted_group in ("", group) and (command := make_command(pattern))]
-    if not jobs:
-        sys.exit(f"error: no test matches '{sys.argv[1]}'\n{__doc__}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--suite", choices=SUITES, default="test")
+    parser.add_argument("pattern", nargs="?", default="")
+    args = parser.parse_args()
 
-    print(f"# running {len(jobs)} groups; each reports when it ends", flush=True)
+    wanted_group, _, pattern = args.pattern.rpartition("/")
+    stages = [[(group, command) for group, make_command in stage
+               if wanted_group in ("", group) and (command := make_command(pattern))]
+              for stage in SUITES[args.suite](bool(os.environ.get("FULL") or args.pattern))]
+    if not any(stages):
+        sys.exit(f"error: no test matches '{args.pattern}'\n{__doc__}")
+
+    print(f"# running {sum(map(len, stages))} groups; each reports when it ends", flush=True)
     passed = failed = 0
     failures = []
     with ThreadPoolExecutor(2) as pool:
-        for job in as_completed([pool.submit(run, *job) for job in jobs]):
-            output, group_passed, group_failed = job.result()
-            print(output, end="", flush=True)
-            failures += re.findall(r"^not ok .*", output, re.M)
-            passed += group_passed
-            failed += group_failed
+        for jobs in stages:
+            for job in as_completed([pool.submit(run, *job) for job in jobs]):
+                output, group_passed, group_failed = job.result()
+                print(output, end="", flush=True)
+                failures += re.findall(r"^not ok .*", output, re.M)
+                passed += group_passed
+                failed += group_failed
 
     for line in failures:
         print("# FAILED:", line)

@@ -7,13 +7,14 @@ usage: tap.py FILE... [-k PATTERN]
 
 import argparse
 import importlib
+import os
 import signal
 import sys
 import time
 import unittest
 from pathlib import Path
 
-SECONDS_FOR_A_TEST = 900
+SECONDS_FOR_A_TEST = int(os.environ.get("SECONDS_FOR_A_TEST", 900))
 
 
 class TapResult(unittest.TestResult):

@@ -4,6 +4,7 @@
 A method whose name starts with control_ can be called by a test in the guest.
 """
 
+import random
 from collections import Counter
 from dataclasses import dataclass
 
@@ -34,6 +35,24 @@ class Fault:
             return False
         self.hit = name
         return True
+
+
+@dataclass
+class RandomFault(Fault):
+    """Strikes a share of the commands, for as long as it stays."""
+
+    share: float = 0
+    seed: int = 0
+
+    def __post_init__(self):
+        self.random = random.Random(self.seed)
+
+    def strikes(self, name):
+        if self.commands is not None and name not in self.commands:
+            return False
+        struck = self.random.random() < self.share
+        self.hit = name if struck else self.hit
+        return struck
 
 
 class Firmware:
@@ -80,6 +99,9 @@ class Firmware:
 
     def control_delay(self, seconds, **fault):
         self.faults.append(Fault(seconds=seconds, **fault))
+
+    def control_disturb(self, **fault):
+        self.faults.append(RandomFault(**fault))
 
     def control_heal(self):
         """Drop all faults, end their delays, and name the commands that they have hit."""

@@ -191,6 +191,13 @@ class Model(Firmware):
         self.counters[index].update(counts)
         return index
 
+    def control_event_everywhere(self, count):
+        """Count for each context that names an index. Return the sum."""
+        indices = [index for index in self.objects["QP"].values() if index not in (None, -1)]
+        for index in indices:
+            self.counters[index]["rx_bytes"] += count
+        return {"rx_bytes": count * len(indices)}
+
     def control_preset(self, index, **values):
         self.counters[index] = Counter(values)
 

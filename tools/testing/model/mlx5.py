@@ -227,6 +227,14 @@ class Model(CommandQueue, Steering):
             self.layouts.locate("query_q_counter_out", field)
         (self.port_wide if qp is None else self.set_of(qp))[field] += count
 
+    def control_event_everywhere(self, count):
+        """Count for each context that names a set. Return the sum."""
+        sets = [context.set for kind in ("QP", "RQ") for context in self.objects[kind].values()
+                if context.set]
+        for number in sets:
+            self.objects["Q_COUNTER"][number]["out_of_buffer"] += count
+        return {"out_of_buffer": count * len(sets)}
+
     def control_preset(self, field, value, qp=None):
         self.control_event(field, 0, qp)
         (self.port_wide if qp is None else self.set_of(qp))[field] = value

@@ -30,13 +30,16 @@ def numbered(prefix):
 A, FIELD, CMD = numbered("A_"), numbered("A_FIELD_"), numbered("CMD_")
 
 
-def send(sock, command, payload=b"", flags=0):
-    controller, get_family, family_id, family_name = 16, 3, 1, 2
+def family_id(sock):
+    controller, get_family, id_attribute, name_attribute = 16, 3, 1, 2
     nldev.send(sock, controller,
-               bytes([get_family, 1, 0, 0]) + nldev.attribute(family_name, b"rdma_counters\0"))
+               bytes([get_family, 1, 0, 0]) + nldev.attribute(name_attribute, b"rdma_counters\0"))
     (reply,) = nldev.replies(sock)
-    nldev.send(sock, nldev.number(dict(nldev.unpack(reply[4:]))[family_id]),
-               bytes([command, 1, 0, 0]) + payload, flags)
+    return nldev.number(dict(nldev.unpack(reply[4:]))[id_attribute])
+
+
+def send(sock, command, payload=b"", flags=0):
+    nldev.send(sock, family_id(sock), bytes([command, 1, 0, 0]) + payload, flags)
 
 
 def request(command, payload=b"", flags=0):

@@ -7,6 +7,8 @@ import nldev
 from harness import UD
 from modelled import Adapter, ModelTest
 
+BLOCKS_LOOPBACK = 2
+
 
 def frames(count):
     return Counter(rx_frames=count, rx_bytes=1000 * count, tx_frames=2 * count, tx_bytes=96 * count)

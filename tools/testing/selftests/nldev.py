@@ -13,6 +13,7 @@ DEV_INDEX, DEV_NAME, PORT_INDEX = 1, 2, 3
 RES_QP, RES_LQPN, RES_TYPE, RES_PID, RES_MR = 19, 21, 26, 28, 40
 MODE, RES, MASK, COUNTER, COUNTER_ID = 74, 75, 76, 77, 79
 HWCOUNTERS, HWCOUNTER_NAME, HWCOUNTER_VALUE, HWCOUNTER_INDEX = 80, 82, 83, 94
+HWCOUNTER_DYNAMIC = 95
 OPTIONAL_COUNTERS = 104
 
 NONE, AUTO, MANUAL = range(3)
@@ -71,10 +72,15 @@ def send(sock, kind, payload, flags=0):
     sock.send(header + payload)
 
 
+def message_kind(command):
+    nldev_client = 5
+    return nldev_client << 10 | command
+
+
 def request(command, attributes, flags=0):
     """Return the payloads of the replies."""
     with open_socket(NETLINK_RDMA) as sock:
-        send(sock, 5 << 10 | command,
+        send(sock, message_kind(command),
              attributes if isinstance(attributes, bytes) else pack(attributes), flags)
         return list(replies(sock))
 

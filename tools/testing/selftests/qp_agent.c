@@ -7,17 +7,19 @@
  * usage: qp_agent DEVICE
  */
 #include <errno.h>
-#include <infiniband/verbs.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "verbs.h"
+
 #define MAX_QPS 16384
-#define QKEY 0x1234
-#define ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
+#define BATCH 64
 
 static struct ibv_context *context;
 static struct ibv_pd *pd;
@@ -52,47 +54,20 @@ static struct ibv_qp **slot_of(unsigned long qpn)
 	exit(2);
 }
 
-static int init_qp(struct ibv_qp *qp, int port)
-{
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_INIT,
-		.port_num = port,
-		.qkey = QKEY,
-		.qp_access_flags = ACCESS,
-	};
-	int mask = IBV_QP_STATE | IBV_QP_PORT;
-
-	if (qp->qp_type == IBV_QPT_UD)
-		mask |= IBV_QP_PKEY_INDEX | IBV_QP_QKEY;
-	else if (qp->qp_type != IBV_QPT_RAW_PACKET)
-		mask |= IBV_QP_PKEY_INDEX | IBV_QP_ACCESS_FLAGS;
-	return ibv_modify_qp(qp, &attr, mask);
-}
-
-/* TYPE PORT COUNT RECEIVES FLAGS: with port 0 the QPs stay in RESET */
+/* TYPE PORT COUNT DEPTH FLAGS: with port 0 the QPs stay in RESET */
 static int do_create(const unsigned long *arg)
 {
 	for (unsigned long i = 0; i < arg[2]; i++) {
-		struct ibv_qp_init_attr_ex attr = {
-			.qp_type = arg[0],
-			.send_cq = send_cq,
-			.recv_cq = recv_cq,
-			.cap = { arg[0] != IBV_QPT_RAW_PACKET, arg[3], 1, 1, 0 },
-			.comp_mask = IBV_QP_INIT_ATTR_PD |
-				     (arg[4] ? IBV_QP_INIT_ATTR_CREATE_FLAGS : 0),
-			.pd = pd,
-			.create_flags = arg[4],
-		};
 		struct ibv_qp *qp;
 		int ret;
 
 		if (num_qps == MAX_QPS)
 			return E2BIG;
-		qp = ibv_create_qp_ex(context, &attr);
+		qp = create_qp(pd, send_cq, recv_cq, arg[0], arg[3], arg[4]);
 		if (!qp)
 			return errno;
 		qps[num_qps++] = qp;
-		ret = arg[1] ? init_qp(qp, arg[1]) : 0;
+		ret = arg[1] ? move_to_init(qp, arg[1]) : 0;
 		if (ret)
 			return ret;
 		answer(qp->qp_num);
@@ -117,10 +92,27 @@ static int do_create_in_thread(const unsigned long *arg)
 	return (long)ret;
 }
 
+/* Like create, but each QP in a child that then exits. The QPs live on with the device file. */
+static int do_create_in_children(const unsigned long *arg)
+{
+	const unsigned long one[] = { arg[0], arg[1], 1, arg[3], arg[4] };
+	int status = 0;
+
+	for (unsigned long i = 0; i < arg[2] && !status; i++) {
+		pid_t child = fork();
+
+		if (!child)
+			_exit(do_create(one));
+		if (child < 0 || waitpid(child, &status, 0) < 0)
+			return errno;
+	}
+	return WEXITSTATUS(status);
+}
+
 /* QP PORT */
 static int do_init(const unsigned long *arg)
 {
-	return init_qp(*slot_of(arg[0]), arg[1]);
+	return move_to_init(*slot_of(arg[0]), arg[1]);
 }
 
 /* PORT GID_INDEX PEER_GID_HIGH PEER_GID_LOW: a peer of 0 is the port itself */
@@ -138,51 +130,19 @@ static int do_path(const unsigned long *arg)
 /* QP PEER */
 static int do_rtr(const unsigned long *arg)
 {
-	struct ibv_qp *qp = *slot_of(arg[0]);
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_RTR,
-		.path_mtu = IBV_MTU_1024,
-		.dest_qp_num = arg[1],
-		.ah_attr = path,
-		.max_dest_rd_atomic = 1,
-		.min_rnr_timer = 1,
-	};
-	int mask = IBV_QP_STATE;
-
-	if (qp->qp_type == IBV_QPT_RC || qp->qp_type == IBV_QPT_UC)
-		mask |= IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-	if (qp->qp_type == IBV_QPT_RC)
-		mask |= IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-	return ibv_modify_qp(qp, &attr, mask);
+	return move_to_rtr(*slot_of(arg[0]), arg[1], &path);
 }
 
-/* QP TIMEOUT RETRIES: with timeout 0 a slow guest causes no retransmission */
+/* QP TIMEOUT RETRIES */
 static int do_rts(const unsigned long *arg)
 {
-	struct ibv_qp *qp = *slot_of(arg[0]);
-	struct ibv_qp_attr attr = {
-		.qp_state = IBV_QPS_RTS,
-		.timeout = arg[1],
-		.retry_cnt = arg[2],
-		.rnr_retry = arg[2],
-		.max_rd_atomic = 1,
-	};
-	int mask = IBV_QP_STATE;
-
-	if (qp->qp_type != IBV_QPT_RAW_PACKET)
-		mask |= IBV_QP_SQ_PSN;
-	if (qp->qp_type == IBV_QPT_RC)
-		mask |= IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-			IBV_QP_MAX_QP_RD_ATOMIC;
-	return ibv_modify_qp(qp, &attr, mask);
+	return move_to_rts(*slot_of(arg[0]), arg[1], arg[2]);
 }
 
 /* QP STATE */
 static int do_state(const unsigned long *arg)
 {
-	struct ibv_qp_attr attr = { .qp_state = arg[1] };
-
-	return ibv_modify_qp(*slot_of(arg[0]), &attr, IBV_QP_STATE);
+	return move_to(*slot_of(arg[0]), arg[1]);
 }
 
 /* QP */
@@ -210,6 +170,34 @@ static int do_churn(const unsigned long *arg)
 	return ret;
 }
 
+static unsigned long nanoseconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000UL + now.tv_nsec;
+}
+
+/* TYPE PORT COUNT: answers for each QP the time of its move to INIT, and of its life */
+static int do_time_lives(const unsigned long *arg)
+{
+	int ret = 0;
+
+	for (unsigned long i = 0; i < arg[2] && !ret; i++) {
+		unsigned long born = nanoseconds(), created;
+		struct ibv_qp *qp = create_qp(pd, send_cq, recv_cq, arg[0], 1, 0);
+
+		if (!qp)
+			return errno;
+		created = nanoseconds();
+		ret = move_to_init(qp, arg[1]);
+		answer(nanoseconds() - created);
+		ret = ret ?: ibv_destroy_qp(qp);
+		answer(nanoseconds() - born);
+	}
+	return ret;
+}
+
 /* Answers the address and key for a peer's writes and reads. */
 static int do_memory(const unsigned long *arg)
 {
@@ -228,23 +216,6 @@ static int do_receive(const unsigned long *arg)
 	for (unsigned long i = 0; i < arg[1] && !ret; i++)
 		ret = ibv_post_recv(*slot_of(arg[0]), &wr, &bad);
 	return ret;
-}
-
-static enum ibv_wc_status await_send(void)
-{
-	struct ibv_wc wc;
-	struct ibv_cq *cq;
-	void *unused;
-
-	for (;;) {
-		if (ibv_req_notify_cq(send_cq, 0))
-			return IBV_WC_FATAL_ERR;
-		if (ibv_poll_cq(send_cq, 1, &wc) > 0)
-			return wc.status;
-		if (ibv_get_cq_event(channel, &cq, &unused))
-			return IBV_WC_FATAL_ERR;
-		ibv_ack_cq_events(cq, 1);
-	}
 }
 
 /*
@@ -276,11 +247,35 @@ static int do_send(const unsigned long *arg)
 	for (unsigned long i = 0; i < arg[2] && !ret && !status; i++) {
 		ret = ibv_post_send(qp, &wr, &bad);
 		if (!ret)
-			status = await_send();
+			status = await_completion(send_cq);
 	}
 	if (qp->qp_type == IBV_QPT_UD)
 		ibv_destroy_ah(wr.wr.ud.ah);
 	return ret ?: answer(status);
+}
+
+/* QP BATCHES SIZE ADDRESS KEY: writes, as fast as they go. Answers the time. */
+static int do_time_writes(const unsigned long *arg)
+{
+	struct ibv_sge sge = { (unsigned long)buffer, arg[2], mr->lkey };
+	struct ibv_qp *qp = *slot_of(arg[0]);
+	unsigned long start = nanoseconds();
+	struct ibv_send_wr wr[BATCH], *bad;
+
+	for (int i = 0; i < BATCH; i++)
+		wr[i] = (struct ibv_send_wr) {
+			.next = i + 1 < BATCH ? &wr[i + 1] : NULL,
+			.sg_list = &sge,
+			.num_sge = 1,
+			.opcode = IBV_WR_RDMA_WRITE,
+			.send_flags = i + 1 < BATCH ? 0 : IBV_SEND_SIGNALED,
+			.wr.rdma = { arg[3], arg[4] },
+		};
+
+	for (unsigned long i = 0; i < arg[1]; i++)
+		if (ibv_post_send(qp, wr, &bad) || await_completion(send_cq))
+			return EIO;
+	return answer(nanoseconds() - start);
 }
 
 static int do_counters_create(const unsigned long *arg)
@@ -350,6 +345,17 @@ static int enter_cgroup(unsigned long number)
 	return fclose(procs) ? errno : 0;
 }
 
+/* FIRST COUNT: leave a QP in each of these jobs */
+static int do_create_in_jobs(const unsigned long *arg)
+{
+	const unsigned long create[] = { IBV_QPT_UD, 1, 1, 1, 0 };
+	int ret = 0;
+
+	for (unsigned long job = arg[0]; job < arg[0] + arg[1] && !ret; job++)
+		ret = enter_cgroup(job) ?: do_create(create);
+	return ret;
+}
+
 /* FIRST COUNT: be one job after another, each in /jobs/NUMBER with a QP and a send */
 static int do_short_jobs(const unsigned long *arg)
 {
@@ -390,6 +396,8 @@ static const struct {
 } commands[] = {
 	{ "create", do_create },
 	{ "create_in_thread", do_create_in_thread },
+	{ "create_in_children", do_create_in_children },
+	{ "create_in_jobs", do_create_in_jobs },
 	{ "init", do_init },
 	{ "path", do_path },
 	{ "rtr", do_rtr },
@@ -400,6 +408,8 @@ static const struct {
 	{ "memory", do_memory },
 	{ "receive", do_receive },
 	{ "send", do_send },
+	{ "time_lives", do_time_lives },
+	{ "time_writes", do_time_writes },
 	{ "counters_create", do_counters_create },
 	{ "counters_attach", do_counters_attach },
 	{ "counters_read", do_counters_read },
@@ -424,15 +434,9 @@ static int run(char *line)
 	return EBADMSG;
 }
 
-static int open_device(const char *name)
+static int set_up(const char *name)
 {
-	struct ibv_device **list = ibv_get_device_list(NULL);
-
-	errno = ENODEV;
-	for (int i = 0; list && list[i]; i++)
-		if (!strcmp(ibv_get_device_name(list[i]), name))
-			context = ibv_open_device(list[i]);
-
+	context = open_device(name);
 	pd = context ? ibv_alloc_pd(context) : NULL;
 	channel = pd ? ibv_create_comp_channel(context) : NULL;
 	send_cq = channel ? ibv_create_cq(context, 16, NULL, channel, 0) : NULL;
@@ -448,7 +452,7 @@ int main(int argc, char **argv)
 		fprintf(stderr, "usage: qp_agent DEVICE\n");
 		return 2;
 	}
-	if (open_device(argv[1])) {
+	if (set_up(argv[1])) {
 		perror(argv[1]);
 		return 1;
 	}

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import nldev
 from harness import ERROR, HAS_CHECKERS, RAW_PACKET, RC, RESET, UD, Link, busy, wait_for
-from mlx4_harness import Mlx4Test, frames
+from mlx4_harness import BLOCKS_LOOPBACK, Mlx4Test, frames
 
-BLOCKS_LOOPBACK = 2
 TRAFFIC = ["rx_frames", "rx_bytes", "tx_frames", "tx_bytes"]
 AUXILIARY = Path("/sys/bus/auxiliary")
 RQ_NUM_OOS, NUM_CQOVF = 0x100, 0x1A0

@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What counting costs an application. A nanosecond here is one guest instruction."""
+
+from harness import RC, TOP, GuestTest, Link, RxeTest, attempt, run, use_provider
+from mlx5_harness import STOCK, Mlx5Test
+from ratios import alternate, median_times, report
+
+BATCHES, BATCH = 200, 64
+
+
+class Life(Mlx5Test):
+    def test_life_in_auto_mode(self):
+        def measure(modules):
+            self.use(modules)
+            self.link.auto("pid on")
+            agent, figures = self.process(), {}
+            for case in ("its own counter", "a counter that exists"):
+                self.model.commands()
+                figures[case, "us"] = median_times(agent, RC, 200)[1]
+                figures[case, "commands"] = round(sum(self.model.commands().values()) / 200)
+                agent.qp()
+            agent.exit()
+            self.model.violations()
+            return figures
+
+        for (case, unit), pair in alternate(measure, (STOCK, ())).items():
+            report(f"a QP's life with {case}", pair, unit, at_most=1)
+        self.adapter.unload()
+
+
+class Rate(GuestTest):
+    link = Link("rxe0")
+    endpoint, pair = RxeTest.endpoint, RxeTest.pair
+
+    def test_message_rate(self):
+        def measure(stock):
+            attempt("rmmod rdma_rxe ib_uverbs ib_core")
+            if stock:
+                run("modprobe --ignore-install ib_core")
+                run("modprobe --ignore-install rdma_rxe")
+            use_provider("rxe")
+            run(str(TOP / "scripts/guest-rxe.sh"))
+            if not stock:
+                self.link.auto("pid on")
+
+            sender, receiver = self.pair()
+            (time,) = sender.do("time_writes", sender.qpn, BATCHES, 64, *receiver.memory)
+            self.assertEqual([row["sent_pkts"] for row in self.link.rows()],
+                             [] if stock else [BATCHES * BATCH] * 2)
+            sender.exit()
+            receiver.exit()
+            return {"rate": BATCHES * BATCH * 10 ** 9 / time}
+
+        report("writes of 64 bytes on rxe", alternate(measure, (True, False))["rate"], "a second",
+               at_least=0.98)

@@ -1,0 +1,138 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Everything at once, against the rules that always hold.
+
+A round runs workers, operators and readers, and then compares the totals with the
+workload. It starts them again, takes the link or its driver away from under them,
+and checks that nothing is left. SEED and OPERATIONS come from the environment.
+"""
+
+import itertools
+import random
+import time
+from collections import Counter
+
+import nldev
+from accounts import A, CGROUPS
+from harness import OPERATIONS, SEED, run, wait_for
+from messages import Messages
+from stress_actors import Launcher, Operator, Reader, Watermarks
+
+MOST_IN_A_ROUND = 25000
+MOST_IDLE_SECONDS = 120
+
+
+class Stage:
+    """What the actors of one round share."""
+
+    def __init__(self, target, steady):
+        self.target, self.steady, self.random = target, steady, target.random
+        self.address = target.link.address()
+        (reply,) = nldev.request(nldev.STAT_GET_STATUS, self.address)
+        fields = nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])
+        self.optional = [index for index, (_, entry) in enumerate(fields)
+                         if nldev.HWCOUNTER_DYNAMIC in dict(nldev.unpack(entry))]
+
+        self.watermarks, self.injected = Watermarks(), Counter()
+        self.actors, self.workers, self.bindings, self.errors = [], [], [], []
+        self.link_is_going = self.verbs_may_fail = False
+
+    def start(self, *more):
+        self.running = [kind(self) for kind in (Launcher, Operator, Operator, Reader, Reader, *more)]
+        self.actors += self.running
+        for actor in self.running:
+            actor.start()
+
+    def stop(self):
+        for actor in self.running:
+            actor.stop()
+        if self.errors:
+            raise self.errors[0]
+
+    def operations(self):
+        return (sum(worker.record.verbs + worker.record.messages for worker in self.workers) +
+                sum(sum(actor.done.copy().values()) for actor in self.actors))
+
+    def summary(self):
+        return sum((actor.done for actor in self.actors), Counter(
+            verbs=sum(worker.record.verbs for worker in self.workers),
+            messages=sum(worker.record.messages for worker in self.workers)))
+
+    def run_for(self, operations):
+        """And until the workers have done some, however slow they are to start."""
+        def verbs():
+            return sum(worker.record.verbs for worker in self.workers)
+
+        goal, least_verbs = self.operations() + operations, verbs() + 100
+        seen, seen_at = None, None
+        while (self.operations() < goal or verbs() < least_verbs) and not self.errors:
+            if seen != verbs():
+                seen, seen_at = verbs(), time.monotonic()
+            assert time.monotonic() - seen_at < MOST_IDLE_SECONDS, "the workers hang"
+            time.sleep(0.5)
+
+    def expect_removal(self):
+        self.link_is_going = self.verbs_may_fail = True
+        for worker in self.workers:
+            worker.record.may_fail = 1
+
+
+class Rounds(Messages):
+    """A subclass has a link, and knows how to make it, load it and take it away."""
+
+    actors = ()
+    least_rounds = 2
+
+    def stress(self):
+        self.random = random.Random(SEED)
+        summary = Counter()
+        for number in itertools.count():
+            left = OPERATIONS - summary.total()
+            if left <= 0 and number >= self.least_rounds:
+                break
+            summary += self.round(number, min(OPERATIONS // 4, MOST_IN_A_ROUND))
+
+        self.unload_driver()
+        print(f"# seed {SEED}, {number} rounds, {summary.total()} operations:",
+              ", ".join(f"{count} {name}" for name, count in summary.most_common()))
+        run("rmmod ib_uverbs ib_core")
+        wait_for(lambda: "nr_dying_descendants 0" in (CGROUPS / "cgroup.stat").read_text())
+        self.assert_no_leak()
+
+    def round(self, number, operations):
+        self.make_link()
+        stage = Stage(self, steady=number % 4 == 1)
+        if stage.steady:
+            self.enable("/jobs/*", retention=3600)
+
+        with self.faults(stage, number):
+            stage.start(*self.actors)
+            try:
+                stage.run_for(operations)
+            finally:
+                stage.stop()
+        self.check_totals(stage)
+        if self.rows():
+            self.assert_rows_add_up()
+        self.check_no_set_is_left(stage)
+
+        stage.start()
+        try:
+            stage.run_for(operations // 20)
+            stage.expect_removal()
+            self.take_away(stage, unload=number % 3 == 1)
+        finally:
+            stage.stop()
+        self.assertFalse(self.link.sysfs.exists())
+        return stage.summary()
+
+    def port_totals(self):
+        (reply,) = nldev.request(nldev.STAT_GET, self.link.address())
+        return Counter(nldev.values(dict(nldev.unpack(reply))[nldev.HWCOUNTERS]))
+
+    def check_no_set_is_left(self, stage):
+        stage.steady = False
+        self.unbind_everything()
+        self.enable(retention=0)
+        self.disable()
+        self.assertEqual((self.port()[A.SETS], nldev.rows(stage.address)), (0, []))
+        self.assertLessEqual(self.jobs().keys(), {"/"})

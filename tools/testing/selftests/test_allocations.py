@@ -1,0 +1,255 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each allocation fails in turn: in every request, in a bind, and in registration."""
+
+import contextlib
+import errno
+import itertools
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import nldev
+import wire
+from accounts import A
+from harness import RAW_PACKET, RC, UD, GuestTest, RxeTest, run
+from messages import Messages
+from mlx5_harness import PACKETS, Mlx5Test
+
+FIELDS = ["cc_rx_ce_pkts", "rdma_tx_bytes"]
+FAILSLAB = Path("/sys/kernel/debug/failslab")
+ADD_LINK, DELETE_LINK, LINK_TYPE, NETDEV_NAME = 3, 4, 65, 51
+
+
+def attempts(pid="thread-self"):
+    """Yield contexts, in which the first, second, ... allocation fails, until none does."""
+    (FAILSLAB / "ignore-gfp-wait").write_text("0")
+    (FAILSLAB / "verbose").write_text("0")
+    with open(f"/proc/{pid}/fail-nth", "r+b", buffering=0) as file:
+        struck = True
+
+        @contextlib.contextmanager
+        def failing(nth):
+            nonlocal struck
+            os.pwrite(file.fileno(), str(nth).encode(), 0)
+            try:
+                yield
+            finally:
+                struck = not int(os.pread(file.fileno(), 16, 0))
+                os.pwrite(file.fileno(), b"0", 0)
+
+        for nth in itertools.takewhile(lambda _: struck, itertools.count(1)):
+            yield failing(nth)
+
+
+def functions_of(module):
+    return sorted(re.findall(rf"^(\w+) [tT] (\S+)\t\[{module}]",
+                             Path("/proc/kallsyms").read_text(), re.M))
+
+
+@contextlib.contextmanager
+def stack_filter(kind, start, end):
+    files = {FAILSLAB / f"{kind}-start": start, FAILSLAB / f"{kind}-end": end}
+    before = {file: file.read_text() for file in files}
+    try:
+        for file, address in files.items():
+            file.write_text(f"0x{address}")
+        yield
+    finally:
+        for file, text in before.items():
+            file.write_text(text)
+
+
+def only_below(module, function):
+    """Spare the allocations that have no such function on the stack."""
+    addresses, names = zip(*functions_of(module))
+    start = addresses[names.index(function)]
+    return stack_filter("require", start, min(other for other in addresses if other > start))
+
+
+def sparing(module):
+    functions = functions_of(module)
+    return stack_filter("reject", functions[0][0], functions[-1][0])
+
+
+def send(message, failing):
+    """Return "done", "refused", or "unknown" if netlink itself has lost either message."""
+    with nldev.open_socket(message.protocol) as sock:
+        sock.bind((0, 0))
+        data = message.packed()
+        try:
+            with failing:
+                sock.send(data)
+                list(nldev.replies(sock))
+            return "done"
+        except nldev.Refusal as refusal:
+            assert refusal.errno in (errno.ENOMEM, errno.ENOBUFS), refusal
+            return "refused"
+        except OSError as error:
+            assert error.errno in (errno.ENOMEM, errno.ENOBUFS), error
+            return "unknown"
+
+
+def tearDownModule():
+    """Once, as a scan is slow."""
+    GuestTest().assert_no_leak()
+
+
+class Sweeps(Messages):
+    optional = ()
+
+    def prepare(self, name):
+        """Return the message of that name, on a port where it succeeds."""
+        self.unbind_everything()
+        messages = self.good_messages(0, 0, self.qps[0])
+        messages["optional fields"].request()
+        counter = 0
+        if name in ("disable", "read the settings", "read the accounts"):
+            messages["enable"].request()
+        elif name == "auto off":
+            messages["auto on"].request()
+        elif name not in ("auto on", "enable"):
+            (reply,) = messages["bind to new"].request()
+            counter = nldev.number(dict(nldev.unpack(reply))[nldev.COUNTER_ID])
+        return self.good_messages(counter, *self.qps, self.optional)[name]
+
+    def settings_and_bindings(self):
+        (port,), groups = self.state()
+        return [pair for pair in port if pair[0] != A.MISSES], groups
+
+    def sweep_request(self, name):
+        outcomes, message = Counter(), self.prepare(name)
+        before = self.settings_and_bindings()
+        message.request()
+        after = self.settings_and_bindings()
+
+        message = self.prepare(name)
+        for failing in attempts():
+            misses = self.link.misses()
+            outcome = send(message, failing)
+            now, misses = self.settings_and_bindings(), self.link.misses() - misses
+            if misses:
+                outcome = "miss"
+                self.assertEqual((name, sum(map(len, now[1])) + misses), ("enable", len(self.qps)))
+            else:
+                self.assertIn(now, {"done": [after], "refused": [before],
+                                    "unknown": [before, after]}[outcome], f"{name}: {outcome}")
+            outcomes[outcome] += 1
+            if now != before:
+                message = self.prepare(name)
+        print(f"# {name}: {dict(outcomes)}")
+        return outcomes
+
+    def sweep_auto_bind(self, agent, switch):
+        """Return the number of misses."""
+        first, switch_on = self.link.misses(), self.good_messages(0, 0, 0)[switch].request
+        for job, failing in enumerate(attempts(agent.pid)):
+            self.place(agent, f"/{switch}/{job}")
+            self.unbind_everything()
+            self.enable(retention=0)
+            self.disable()
+            switch_on()
+            qp, misses = agent.qp(UD, port=0), self.link.misses()
+            try:
+                with failing:
+                    agent.do("init", qp, 1)
+                self.assertEqual(self.groups(), [] if self.link.misses() - misses else [[qp]])
+            except OSError as error:
+                self.assertEqual((error.errno, self.groups()), (errno.ENOMEM, []))
+            agent.do("destroy", qp)
+        self.unbind_everything()
+        return self.link.misses() - first
+
+
+class Rxe(Sweeps, RxeTest):
+    def test_every_request(self):
+        sender, receiver = self.pair(receives=3)
+        self.qps = [sender.qpn, receiver.qpn]
+        outcomes = {name: self.sweep_request(name) for name in self.good_messages(0, 0, 0)}
+        for name in ("bind to new", "enable", "subscribe", "read the accounts"):
+            self.assertGreaterEqual(outcomes[name]["refused"], 2)
+        self.assertGreaterEqual(outcomes["enable"]["miss"], 4)
+
+        self.send(sender, receiver, 3)
+        self.assert_settles(self.link.totals, wire.both(wire.sends(3)))
+        self.unbind_everything()
+
+    def test_auto_bind_by_process_and_by_job(self):
+        agent = self.agent()
+        self.assertGreaterEqual(self.sweep_auto_bind(agent, "auto on"), 3)
+        self.assertGreaterEqual(self.sweep_auto_bind(agent, "enable"), 6)
+
+    def test_registration(self):
+        link = {nldev.DEV_NAME: b"rxe0\0", LINK_TYPE: b"rxe\0", NETDEV_NAME: b"dummy0\0"}
+        run("rdma link delete rxe0")
+        refusals = 0
+        for function in ("rdma_counter_set_provider", "rdma_counter_init", "rdma_counter_start",
+                         "rdma_counter_sysfs_alloc"):
+            with only_below("ib_core", function):
+                for failing in attempts():
+                    try:
+                        with failing:
+                            nldev.request(ADD_LINK, link)
+                    except nldev.Refusal:
+                        refusals += 1
+                        self.assertFalse(self.link.sysfs.exists())
+                        continue
+                    self.assertEqual(len(self.link.files()), 17)
+                    nldev.request(DELETE_LINK,
+                                  {nldev.DEV_INDEX: self.link.address()[nldev.DEV_INDEX]})
+        print(f"# {refusals} registrations failed")
+        self.assertGreaterEqual(refusals, 12)
+        self.setUp()
+
+
+class Mlx5(Sweeps, Mlx5Test):
+    def setUp(self):
+        super().setUp()
+        self.use(roce=True)
+        self.optional = [self.supported().index(name) for name in FIELDS]
+
+    def test_mlx5_optional_fields_and_their_binds(self):
+        """mlx5_core leaks a flow group if build_match_list() cannot allocate, so it is spared."""
+        before, agent = self.model.objects(), self.process()
+        self.qps = [self.running_qp(agent), agent.qp(RC)]
+        with sparing("mlx5_core"):
+            self.assertGreaterEqual(self.sweep_request("optional fields")["refused"], 10)
+            self.unbind_everything()
+            agent.exit()
+            agent = self.process()
+            self.choose(*FIELDS)
+            self.assertGreaterEqual(self.sweep_auto_bind(agent, "auto on"), 8)
+        self.choose()
+        agent.exit()
+        self.assertEqual(self.model.objects(), before)
+
+    def test_mlx5_flow_counters(self):
+        agent, before = self.process(), self.model.objects()
+        qp = agent.qp(RAW_PACKET)
+        with only_below("mlx5_ib", "mlx5_ib_flow_counters_attach"):
+            for failing in attempts(agent.pid):
+                self.flow_counters(agent, (PACKETS, 0))
+                with contextlib.suppress(OSError):
+                    with failing:
+                        agent.do("flow", qp, 1)
+                    agent.do("unflow", 1)
+                agent.do("counters_destroy")
+        agent.exit()
+        self.assertEqual(self.model.objects().get("FLOW_COUNTER"), before.get("FLOW_COUNTER"))
+
+    def test_mlx5_registration(self):
+        driver, refusals = Path("/sys/bus/auxiliary/drivers/mlx5_ib.rdma"), 0
+        (device,) = [link.name for link in driver.glob("mlx5_core.*")]
+        (driver / "unbind").write_text(device)
+        before = self.model.objects()
+        with only_below("mlx5_ib", "mlx5_ib_counters_init"):
+            for failing in attempts():
+                try:
+                    with open(driver / "bind", "wb", buffering=0) as bind, failing:
+                        bind.write(device.encode())
+                    (driver / "unbind").write_text(device)
+                except OSError:
+                    refusals += 1
+                self.assertEqual(self.model.objects(), before)
+        self.assertGreaterEqual(refusals, 3)
+        self.adapter.remove()

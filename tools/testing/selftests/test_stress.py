@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Stress rounds on rxe, with real traffic and parallel vCPUs."""
+
+import contextlib
+import subprocess
+from collections import Counter
+
+import wire
+from harness import RC, TOP, UD, GuestTest, Link, attempt, run, use_provider, wait_for
+from stress_actors import WRITE_SIZE
+from stress_rounds import Rounds
+
+
+class Rxe(Rounds, GuestTest):
+    link, module = Link("rxe0"), "rdma_rxe"
+    kinds, moves_packets = [RC, RC, UD], True
+    watched = ["sent_pkts", "sent_bytes", "rcvd_pkts", "rcvd_bytes", "rdma_sends", "rdma_recvs"]
+
+    def test_rxe(self):
+        self.stress()
+
+    def make_link(self):
+        use_provider("rxe")
+        run(str(TOP / "scripts/guest-rxe.sh"))
+
+    def unload_driver(self):
+        attempt("rmmod rdma_rxe")
+
+    def faults(self, stage, number):
+        return contextlib.nullcontext()
+
+    def workload(self, workers, writes):
+        """Each QP talks to itself, so it receives all that it sends."""
+        total = Counter()
+        for record in (worker.record for worker in workers):
+            requests = record.rc_sends + record.ud_sends + getattr(record, writes)
+            acks = requests - record.ud_sends
+            size = (requests * wire.FRAME + acks * wire.ACK + record.ud_sends * wire.DETH +
+                    record.sent_payload + getattr(record, writes) * (wire.RETH + WRITE_SIZE))
+            sends = record.rc_sends + record.ud_sends
+            total.update(sent_pkts=requests + acks, rcvd_pkts=requests + acks, sent_bytes=size,
+                         rcvd_bytes=size, rdma_sends=sends, rdma_recvs=sends)
+        return total
+
+    def assert_did(self, workers, totals):
+        """The bounds differ only by the writes that a kill has cut short."""
+        least, most = self.workload(workers, "writes_done"), self.workload(workers, "writes_begun")
+        self.assertEqual({name: totals[name] for name in self.watched},
+                         {name: min(max(totals[name], least[name]), most[name])
+                          for name in self.watched})
+
+    def check_totals(self, stage):
+        self.assert_did(stage.workers, self.port_totals())
+        if stage.steady:
+            jobs = self.jobs()
+            for worker in stage.workers:
+                state, totals = jobs.get(worker.job, ("ended", Counter()))
+                self.assert_did([worker], totals)
+                self.assertEqual(state, "ended")
+
+    def take_away(self, stage, unload):
+        """rxe cannot take QPs from their owners, who also pin the module."""
+        remover = subprocess.Popen(["sh", "-c", "until rmmod rdma_rxe 2>/dev/null; do :; done"
+                                    if unload else "rdma link delete rxe0"])
+        if not unload:
+            wait_for(lambda: "rxe0" not in attempt("rdma link").stdout)
+        stage.running[0].stop()
+        self.assertEqual(remover.wait(), 0)
