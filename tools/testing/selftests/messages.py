@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 """One good message for each command of both netlink interfaces, and all that they can change."""
 
-import struct
 from types import SimpleNamespace
 
 import accounts
 import nldev as nl
 from accounts import A, CMD, NETLINK_GENERIC, Accounting
-
-REQUEST_AND_ACK = 5
 
 
 class Message(SimpleNamespace):
@@ -16,7 +13,7 @@ class Message(SimpleNamespace):
 
     def packed(self):
         payload = self.head + b"".join(nl.attribute(*pair) for pair in self.attributes)
-        return struct.pack("IHHII", 16 + len(payload), self.kind, self.flags, 1, 0) + payload
+        return nl.message(self.kind, payload, self.flags)
 
     def request(self):
         with nl.open_socket(self.protocol) as sock:
@@ -34,7 +31,7 @@ class Messages(Accounting):
 
         def nldev(command, attributes, flags=0):
             return Message(protocol=nl.NETLINK_RDMA, kind=nl.message_kind(command), head=b"",
-                           flags=REQUEST_AND_ACK | flags,
+                           flags=flags,
                            attributes=[*address.items(), *attributes.items()])
 
         def for_qps(command, attributes, flags=0):
@@ -42,7 +39,7 @@ class Messages(Accounting):
 
         def family(command, attributes, flags=0):
             return Message(protocol=NETLINK_GENERIC, kind=family_id, head=bytes([command, 1, 0, 0]),
-                           flags=REQUEST_AND_ACK | flags, attributes=attributes)
+                           flags=flags, attributes=attributes)
 
         link = [(A.DEV_INDEX, address[nl.DEV_INDEX]), (A.PORT, self.link.port)]
         chosen = b"".join(nl.attribute(nl.HWCOUNTER_INDEX, index) for index in optional)

@@ -66,10 +66,13 @@ def open_socket(protocol):
     return sock
 
 
-def send(sock, kind, payload, flags=0):
+def message(kind, payload, flags=0):
     request_and_ack = 5
-    header = struct.pack("IHHII", 16 + len(payload), kind, request_and_ack | flags, 1, 0)
-    sock.send(header + payload)
+    return struct.pack("IHHII", 16 + len(payload), kind, request_and_ack | flags, 1, 0) + payload
+
+
+def send(sock, kind, payload, flags=0):
+    sock.send(message(kind, payload, flags))
 
 
 def message_kind(command):

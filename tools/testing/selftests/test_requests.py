@@ -89,6 +89,16 @@ class Requests(RxeTest):
         self.refused(nl.STAT_GET, self.port, EINVAL, "no resource type", nl.DUMP)
         self.refused(nl.STAT_GET, {**self.qp, nl.PORT_INDEX: 2}, EINVAL, "no port 2", nl.DUMP)
 
+    def test_each_message_of_a_batch_has_its_own_reason(self):
+        with nl.open_socket(nl.NETLINK_RDMA) as sock:
+            sock.send(b"".join(nl.message(nl.message_kind(nl.STAT_GET), payload) for payload in (
+                nl.pack({**self.qp, nl.RES: 7}), b"", nl.pack(self.port))))
+            for reason in ("Only QPs", "names no device"):
+                with self.assertRaisesRegex(nl.Refusal, reason):
+                    list(nl.replies(sock))
+            _, ack = sock.recv(4096), sock.recv(4096)
+        self.assertEqual(len(ack), 16 + 4 + 16)
+
     def test_what_stock_accepts_still_works(self):
         nl.request(nl.STAT_SET, {**self.qp, nl.MODE: nl.AUTO, nl.DEV_NAME: b"rxe0\0"})
         nl.request(nl.STAT_SET, {**self.port, nl.HWCOUNTERS | nl.NESTED: b""})
