@@ -5,7 +5,15 @@ MAKEFLAGS += --no-print-directory --no-builtin-rules
 # Each step uses every core by itself, and deps must come first.
 .NOTPARALLEL:
 
-debian := build/debian-kernel
+KERNEL ?= 6.12
+export KERNEL
+supported := $(notdir $(wildcard patches/*))
+ifneq ($(words $(KERNEL)) $(filter $(KERNEL),$(supported)),1 $(KERNEL))
+$(error Linux $(KERNEL) is not supported. Supported: $(supported))
+endif
+
+out := $(if $(filter 6.12,$(KERNEL)),build,build/$(KERNEL))
+debian := $(out)/debian-kernel
 
 ifeq ($(KSRC)$(KDIR),)
 ksrc := $(debian)/source
@@ -25,7 +33,7 @@ tool_sources := $(wildcard tools/rdma-counters/*.c)
 all: modules $(tool) ## build build/modules/*.ko and build/bin/rdma-counters; KSRC= KDIR= for your own kernel
 
 modules: $(kernel)
-	@scripts/build-modules.sh $(ksrc) $(kdir) build
+	@scripts/build-modules.sh $(ksrc) $(kdir) $(out)
 
 deps: ## install the Debian packages that building and testing need
 	@scripts/install-deps.sh
@@ -44,9 +52,9 @@ stress: test-guest kcsan-guest test-programs ## race everything under KASAN and 
 	@tools/testing/run-tests.py --suite stress $(if $(T),'$(T)')
 
 coverage: gcov-guest test-programs ## measure which lines of our kernel code the tests run
-	@rm -rf build/gcov/profiles
+	@rm -rf $(out)/gcov/profiles
 	@tools/testing/run-tests.py --suite coverage
-	@scripts/report-coverage.py build/gcov
+	@scripts/report-coverage.py $(out)/gcov
 
 bench: debian-guest test-programs ## measure stock and ours side by side; T=PATTERN for some rows
 	@tools/testing/bench/run.py $(if $(T),'$(T)')
@@ -58,10 +66,10 @@ edit: $(kernel) ## edit the kernel's FILE= and refresh patches/
 	@scripts/edit-patch.sh $(ksrc) $(FILE)
 
 compile_commands.json: modules ## write the compilation database for clangd
-	@scripts/compile-commands.py $(kdir) build/tree >$@
+	@scripts/compile-commands.py $(kdir) $(out)/tree >$@
 
 debian-guest: deps $(debian)/complete $(tool) ## prepare for scripts/run-guest.py
-	@scripts/build-modules.sh $(debian)/source $(debian)/headers build
+	@scripts/build-modules.sh $(debian)/source $(debian)/headers $(out)
 
 test-guest: deps $(debian)/complete $(tool) ## prepare for scripts/run-guest.py --kernel test
 	@$(call guest,test,test)
@@ -79,15 +87,15 @@ help: ## list these targets
 	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile | expand -t 24
 
 # $(call link,LINK,COMMAND): point LINK at the cache folder that COMMAND prints
-link = mkdir -p build && folder=$$($2) && ln -sfn "$$folder" $1
+link = mkdir -p $(dir $1) && folder=$$($2) && ln -sfn "$$folder" $1
 
 # $(call guest,NAME,CONFIG,KBUILD_ARGUMENTS): a kernel of our own, and the modules for it
-guest = $(call link,build/$1-kernel,scripts/build-test-kernel.sh $(debian) \
+guest = $(call link,$(out)/$1-kernel,scripts/build-test-kernel.sh $(debian) \
 		tools/testing/config/guest.config tools/testing/config/$2.config) && \
-	scripts/build-modules.sh build/$1-kernel/source build/$1-kernel/headers build/$1 $3
+	scripts/build-modules.sh $(out)/$1-kernel/source $(out)/$1-kernel/headers $(out)/$1 $3
 
 $(debian)/complete:
-	@$(call link,$(@D),scripts/fetch-debian.sh kernel 6.12)
+	@$(call link,$(@D),scripts/fetch-debian.sh kernel $(KERNEL))
 
 build/iproute2/rdma:
 	@$(call link,$(@D),scripts/fetch-debian.sh iproute2)

@@ -22,9 +22,10 @@ mkdir -p "$tree"
 echo "$kdir" >"$tree/.kernel"
 
 unset MAKEFLAGS
-make --no-print-directory -C "$kdir" M="$tree" -j"$(nproc)" "$@" modules |
-	sed -u "s|$tree/||"
-"$top/scripts/check-abi.sh" "$kdir/Module.symvers" "$tree/Module.symvers"
+# By the srcversion, "rdma-counters check" tells the loaded modules from the installed.
+with_toolchain "$ksrc" make --no-print-directory -C "$kdir" M="$tree" -j"$(nproc)" \
+	CONFIG_MODULE_SRCVERSION_ALL=y "$@" modules | sed -u "s|$tree/||"
+"$top/scripts/check-abi.sh" "$ksrc" "$kdir" "$tree"
 
 # By renaming, so that a guest that is running never finds a module missing.
 mkdir -p "$out/modules"

@@ -12,11 +12,12 @@ source=$(realpath "$1/source")
 shift
 options=$(grep -hE '^(CONFIG_|# CONFIG_)' "$@")
 # The source's folder is named after its package version.
-key=$({ echo "$source" "$options"; gcc -dumpfullversion; } | sha256sum | cut -c1-16)
+key=$({ echo "$source" "$options"; with_toolchain "$source" gcc -dumpfullversion; } |
+      sha256sum | cut -c1-16)
 folder=$cache/test-kernel-$key
 
 kbuild() {
-	make -s -C "$source" O="$folder/headers" "$@" >&2
+	with_toolchain "$source" make -s -C "$source" O="$folder/headers" "$@" >&2
 }
 
 lock_cache_entry "test-kernel-$key"
@@ -27,7 +28,10 @@ if [ ! -e "$folder/complete" ]; then
 	kbuild tinyconfig >/dev/null 2>&1
 	echo "$options" >>"$folder/headers/.config"
 	kbuild olddefconfig 2>/dev/null
-	if lost=$(grep '^CONFIG_' <<<"$options" | grep -vxFf "$folder/headers/.config"); then
+	# Kernels rename options, so a fragment may have some that this one does not know.
+	known=$(grep -rhoP --include='Kconfig*' '^(menu)?config \K\w+' "$source" | sed 's/.*/CONFIG_&=/')
+	if lost=$(grep '^CONFIG_' <<<"$options" | grep -vxFf "$folder/headers/.config" |
+		  grep -Ff <(echo "$known")); then
 		die "Kconfig dropped options that the tests need:" "$lost" \
 		    "Add what they depend on to $*"
 	fi

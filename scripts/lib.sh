@@ -35,6 +35,24 @@ lock_cache_entry() {
 	flock 9
 }
 
+# with_toolchain KSRC COMMAND...: a kernel that needs a newer compiler and libc than
+# the host's has them beside its source. They hide the host's /usr from the command.
+with_toolchain() {
+	local toolchain as_root=()
+
+	toolchain=$(realpath "$1")/../toolchain
+	shift
+	if [ ! -d "$toolchain" ]; then
+		"$@"
+		return
+	fi
+
+	[ "$(id -u)" = 0 ] || as_root=(--map-root-user)
+	# shellcheck disable=SC2016 # for the inner shell
+	unshare --mount "${as_root[@]}" sh -c 'mount --bind "$0/usr" /usr &&
+		exec /usr/bin/env PATH=/usr/bin:/usr/sbin LC_ALL=C "$@"' "$toolchain" "$@"
+}
+
 # What is taken from the kernel's source, and what of ours is laid over it.
 kernel_folders=(drivers/infiniband/core drivers/infiniband/sw/rxe
 		drivers/infiniband/hw/mlx5 drivers/infiniband/hw/mlx4 include/rdma)

@@ -24,13 +24,14 @@ while read -r name; do
 		    "see Documentation/contributing.rst."
 done <"$patches/series"
 
-# A one-line stub, not a copy or a link, so that the compiler names our file.
+# A one-line stub, not a copy or a link, so that the compiler names our file. The
+# checksum is for the module's srcversion, which covers only files in the tree.
 cd "$top"
 find Kbuild "${our_folders[@]}" -name '*.[ch]' -o -name Makefile -o -name Kbuild |
 while read -r file; do
 	mkdir -p "$stage/$(dirname "$file")"
 	case $file in
-	*.[ch]) echo "#include \"$top/$file\"" >"$stage/$file" ;;
+	*.[ch]) echo "#include \"$top/$file\" /* $(cksum <"$file") */" >"$stage/$file" ;;
 	*) cp "$file" "$stage/$file" ;;
 	esac
 done

@@ -4,7 +4,7 @@
 
 The guest sees the host's files read-only and has no outside network. The exit
 status is the command's, or 125 if the kernel hung, crashed or warned, or a model
-caught its driver at fault.
+caught its driver at fault. KERNEL=7.3 in the environment chooses that series.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from pathlib import Path
 from typing import NoReturn
 
 TOP = Path(__file__).resolve().parent.parent
-BUILD = TOP / "build"
+SERIES = os.environ.get("KERNEL", "6.12")
+BUILD = TOP / "build" / ("" if SERIES == "6.12" else SERIES)
 GUEST_FAILED = 125
 MEMORY = "2G"
 KERNELS = ("debian", "test", "gcov", "kcsan")

@@ -3,10 +3,10 @@
  * Modes, and which QP counts where: the rules behind the verbs' hooks and the
  * user's requests. counters_object.c carries them out.
  */
-#include <linux/capability.h>
 #include <linux/netlink.h>
 #include <linux/pid.h>
 #include <linux/sched.h>
+#include <rdma/rdma_counter_compat.h>
 
 #include "counters_jobs.h"
 #include "counters_trace.h"
@@ -417,7 +417,7 @@ static int check_manual(struct rdma_counter_port *port, const struct ib_qp *qp,
 			NL_SET_ERR_MSG(extack, "The port is in auto mode; switch that off first");
 		return -EINVAL;
 	}
-	if (qp->qp_type == IB_QPT_RAW_PACKET && !capable(CAP_NET_RAW)) {
+	if (qp->qp_type == IB_QPT_RAW_PACKET && !rdma_compat_has_raw_cap(qp->device)) {
 		NL_SET_ERR_MSG(extack, "A raw-packet QP needs CAP_NET_RAW");
 		return -EPERM;
 	}

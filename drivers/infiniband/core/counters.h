@@ -65,6 +65,8 @@ struct rdma_counter_config {
  * @num: port number
  * @ops: the driver's provider, or the adapter
  * @layout: the fields
+ * @num_port_fields: those that the port shows; any after them are the counters' alone
+ * @priv_size: of a counter
  * @stock_stats: the buffer that a stock driver fills
  * @descs: the fields, as sysfs wants them
  * @config: auto mode
@@ -74,7 +76,6 @@ struct rdma_counter_config {
  * @misses_no_set: those of them that found no set
  * @misses_immovable: those of them that the hardware could not move
  * @jobs: NULL until accounting is first enabled; then it stays
- * @sets: each counter that owns hardware, by id; it may have no QP left
  * @default_set: counts for unbound QPs
  * @switch_lock: see the lock order; guards changes to @enabled
  * @enabled: fields that are counted now
@@ -93,6 +94,8 @@ struct rdma_counter_port {
 	u32 num;
 	const struct rdma_counter_ops *ops;
 	struct rdma_counter_layout layout;
+	unsigned int num_port_fields;
+	size_t priv_size;
 	struct rdma_hw_stats *stock_stats;
 	struct rdma_stat_desc *descs;
 
@@ -104,7 +107,6 @@ struct rdma_counter_port {
 	atomic64_t misses_immovable;
 	struct rdma_counter_jobs *jobs;
 
-	struct xarray sets;
 	struct rdma_counter_set default_set;
 
 	struct mutex switch_lock; /* see the lock order */
@@ -130,7 +132,7 @@ struct rdma_counter_port {
  * @ports: each &struct rdma_counter_port that has statistics, by number
  * @bind_lock: see the lock order
  * @keys: auto counters by &struct rdma_counter_key
- * @ids: counter ids in use
+ * @sets: each counter that owns hardware, by id; it may have no QP left
  * @next_id: ids cycle, so that a stale one names no other counter
  */
 struct rdma_counter_device {
@@ -139,7 +141,7 @@ struct rdma_counter_device {
 	struct xarray ports;
 	struct mutex bind_lock; /* see the lock order */
 	struct rhashtable keys;
-	struct xarray ids;
+	struct xarray sets;
 	u32 next_id;
 };
 
@@ -159,7 +161,6 @@ struct rdma_counter_key {
 
 /**
  * struct rdma_core_counter - a counter
- * @base: the frozen part that drivers see. Its kref keeps the memory.
  * @port: the owner
  * @id: what users see. Stock drivers use the id in @base as they like.
  * @key: valid for an auto counter
@@ -171,10 +172,10 @@ struct rdma_counter_key {
  * @has_hardware: the set can be queried; guarded by its lock
  * @set: the values
  * @rcu: a resize of the key table may still be walking over the counter
- * @priv: the provider's
+ * @base: the frozen part that drivers see. Its kref keeps the memory.
+ * @priv: the provider's; or the rest of a stock driver's type, which embeds @base
  */
 struct rdma_core_counter {
-	struct rdma_counter base;
 	struct rdma_counter_port *port;
 	u32 id;
 	struct rdma_counter_key key;
@@ -186,6 +187,7 @@ struct rdma_core_counter {
 	bool has_hardware;
 	struct rdma_counter_set set;
 	struct rcu_head rcu;
+	struct rdma_counter base;
 	u8 priv[] __aligned(sizeof(u64));
 };
 
@@ -198,6 +200,9 @@ struct rdma_counter_member {
 	struct rb_node node;
 	struct ib_qp *qp;
 };
+
+static_assert(offsetof(struct rdma_core_counter, priv) ==
+	      offsetofend(struct rdma_core_counter, base));
 
 static inline struct rdma_core_counter *
 to_core_counter(struct rdma_counter *counter)

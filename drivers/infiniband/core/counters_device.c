@@ -148,8 +148,11 @@ static int describe_port(struct rdma_counter_port *port)
 
 	port->layout.lifespan_ms = RDMA_HW_STATS_DEFAULT_LIFESPAN;
 	port->ops = port->device->provider;
-	if (port->ops)
+	if (port->ops) {
 		ret = port->ops->describe(dev, port->num, &port->layout);
+		port->num_port_fields = port->layout.num_fields;
+		port->priv_size = port->ops->priv_size;
+	}
 	if (ret == -EOPNOTSUPP)
 		ret = rdma_counter_stock_init(port);
 	if (ret)

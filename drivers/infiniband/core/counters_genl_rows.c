@@ -54,11 +54,11 @@ static int put_field(struct sk_buff *msg, struct rdma_counter_port *port,
 static int put_totals(struct sk_buff *msg, struct rdma_counter_port *port,
 		      const u64 *total, bool port_wide_too)
 {
-	unsigned int i;
+	unsigned int i, count = port_wide_too ? port->num_port_fields : port->layout.num_fields;
 	int ret = 0;
 
 	spin_lock(&port->total_lock);
-	for (i = 0; i < port->layout.num_fields && !ret; i++) {
+	for (i = 0; i < count && !ret; i++) {
 		if (!port_wide_too &&
 		    rdma_counter_field_is(port, i, RDMA_COUNTER_FIELD_PORT_WIDE))
 			continue;

@@ -30,14 +30,14 @@ static const struct rhashtable_params key_params = {
 
 int rdma_counter_tables_init(struct rdma_counter_device *device)
 {
-	xa_init_flags(&device->ids, XA_FLAGS_ALLOC1);
+	xa_init_flags(&device->sets, XA_FLAGS_ALLOC1);
 	return rhashtable_init(&device->keys, &key_params);
 }
 
 void rdma_counter_tables_destroy(struct rdma_counter_device *device)
 {
 	rhashtable_destroy(&device->keys);
-	xa_destroy(&device->ids);
+	WARN_ON(!xa_empty(&device->sets));
 }
 
 /**
@@ -96,8 +96,7 @@ EXPORT_SYMBOL_GPL(rdma_counter_hold);
 
 static void free_id(struct rdma_core_counter *counter)
 {
-	xa_erase(&counter->port->sets, counter->id);
-	xa_erase(&counter->port->device->ids, counter->id);
+	xa_erase(&counter->port->device->sets, counter->id);
 
 	/* From here on the account may end, and be freed. */
 	if (counter->key.account)
@@ -119,7 +118,7 @@ void rdma_counter_drop(struct rdma_counter *counter)
 	if (!refcount_dec_and_test(&core->holds))
 		return;
 
-	/* Still in the port's sets: a sweep waits for this read, or does it. */
+	/* Still in the device's sets: a sweep waits for this read, or does it. */
 	scoped_guard(mutex, &core->set.lock) {
 		rdma_counter_refresh(core);
 		core->has_hardware = false;
@@ -138,8 +137,7 @@ static struct rdma_core_counter *alloc_counter(struct rdma_counter_port *port,
 {
 	struct rdma_core_counter *counter;
 
-	counter = kzalloc(struct_size(counter, priv, port->ops->priv_size),
-			  GFP_KERNEL);
+	counter = kzalloc(struct_size(counter, priv, port->priv_size), GFP_KERNEL);
 	if (!counter)
 		return NULL;
 
@@ -174,17 +172,14 @@ static int take_id(struct rdma_core_counter *counter)
 	struct rdma_counter_device *device = counter->port->device;
 	int ret;
 
-	ret = xa_alloc_cyclic(&device->ids, &counter->id, NULL, COUNTER_IDS,
+	ret = xa_alloc_cyclic(&device->sets, &counter->id, counter, COUNTER_IDS,
 			      &device->next_id, GFP_KERNEL);
 	if (ret < 0)
 		return ret;
 
-	ret = xa_insert(&counter->port->sets, counter->id, counter, GFP_KERNEL);
-	if (ret)
-		xa_erase(&device->ids, counter->id);
-	else if (counter->key.account)
+	if (counter->key.account)
 		atomic_inc(&counter->key.account->sets);
-	return ret;
+	return 0;
 }
 
 static bool is_manual(const struct rdma_core_counter *counter)

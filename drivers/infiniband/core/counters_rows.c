@@ -80,7 +80,7 @@ static bool shows_field(const struct rdma_counter_port *port,
 			unsigned int index)
 {
 	if (!counter)
-		return test_bit(index, port->enabled);
+		return index < port->num_port_fields && test_bit(index, port->enabled);
 	return rdma_counter_counts(counter, index) ||
 	       !(port->layout.hide_port_wide ||
 		 rdma_counter_field_is(port, index, RDMA_COUNTER_FIELD_OPTIONAL));
@@ -294,7 +294,7 @@ int rdma_counter_fill_status(struct sk_buff *msg,
 
 	guard(mutex)(&port->switch_lock);
 
-	for (i = 0; i < port->layout.num_fields; i++) {
+	for (i = 0; i < port->num_port_fields; i++) {
 		entry = nla_nest_start(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY);
 		if (!entry ||
 		    nla_put_string(msg, RDMA_NLDEV_ATTR_STAT_HWCOUNTER_ENTRY_NAME,

@@ -7,11 +7,20 @@
  * reports its live QPs this way. So nothing is widened, and where no counter can
  * add to a field it is passed through as a gauge. So are the vport_ fields of an
  * mlx5 representor, which are another function's.
+ *
+ * ionic's counters have other fields than its ports. They follow the port's in the
+ * layout, and are the sum over the QPs that are bound at the moment.
  */
 #include <linux/netlink.h>
 #include <linux/slab.h>
+#include <rdma/rdma_counter_compat.h>
 
 #include "counters.h"
+
+static bool has_own_fields(const struct rdma_counter_port *port)
+{
+	return port->num_port_fields < port->layout.num_fields;
+}
 
 static int stock_read_port(struct ib_device *dev, u32 port_num, u64 *values)
 {
@@ -35,23 +44,21 @@ static int stock_alloc(struct rdma_counter *counter,
 	/* The driver takes 0 as its cue to allocate, and keeps its own id here. */
 	counter->id = 0;
 
+	rdma_compat_counter_init(counter);
 	counter->stats = counter->device->ops.counter_alloc_stats(counter);
 	return counter->stats ? 0 : -ENOMEM;
 }
 
 static void stock_free(struct rdma_counter *counter)
 {
-	bool *was_bound = rdma_counter_priv(counter);
-
-	/* A first bind that fails has cleaned up after itself. */
-	if (*was_bound)
-		counter->device->ops.counter_dealloc(counter);
+	counter->device->ops.counter_dealloc(counter);
 	rdma_free_hw_stats_struct(counter->stats);
 }
 
 static int stock_read(struct rdma_counter *counter, u64 *values)
 {
 	const struct rdma_counter_port *port = to_core_counter(counter)->port;
+	unsigned int first = has_own_fields(port) ? port->num_port_fields : 0;
 	const struct rdma_hw_stats *stats = counter->stats;
 	int ret;
 
@@ -61,8 +68,8 @@ static int stock_read(struct rdma_counter *counter, u64 *values)
 	if (ret < 0)
 		return ret;
 
-	memcpy(values, stats->value,
-	       umin(stats->num_counters, port->layout.num_fields) *
+	memcpy(values + first, stats->value,
+	       umin(stats->num_counters, port->layout.num_fields - first) *
 	       sizeof(*values));
 	return 0;
 }
@@ -70,9 +77,6 @@ static int stock_read(struct rdma_counter *counter, u64 *values)
 static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 		      u32 port_num, struct netlink_ext_ack *extack)
 {
-	bool *was_bound = rdma_counter_priv(counter);
-	int ret;
-
 	/* mlx5 would agree, but its QP 1 is software and would count nothing. */
 	if (qp->qp_type == IB_QPT_GSI) {
 		NL_SET_ERR_MSG(extack, "The driver cannot count for QP 1");
@@ -81,18 +85,26 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 
 	guard(mutex)(&counter->lock);
 
-	ret = counter->device->ops.counter_bind_qp(counter, qp);
-	if (!ret)
-		*was_bound = true;
-	return ret;
+	return rdma_compat_bind_qp(counter, qp, port_num);
 }
 
 static int stock_unbind(struct rdma_counter *counter, struct ib_qp *qp,
 			u32 port_num, struct netlink_ext_ack *extack)
 {
-	guard(mutex)(&counter->lock);
+	struct rdma_core_counter *core = to_core_counter(counter);
+	int ret;
 
-	return counter->device->ops.counter_unbind_qp(qp);
+	/* A sum falls as the QP leaves: take its last events, and then the new baseline. */
+	guard(mutex)(&core->set.lock);
+	if (has_own_fields(core->port))
+		rdma_counter_refresh(core);
+
+	scoped_guard(mutex, &counter->lock)
+		ret = rdma_compat_unbind_qp(qp, port_num);
+
+	if (has_own_fields(core->port))
+		rdma_counter_refresh(core);
+	return ret;
 }
 
 static int stock_set_optional(struct ib_device *dev, u32 port_num,
@@ -115,7 +127,6 @@ static int stock_set_optional(struct ib_device *dev, u32 port_num,
 }
 
 const struct rdma_counter_ops rdma_counter_stock_ops = {
-	.priv_size = sizeof(bool),
 	.read_port = stock_read_port,
 	.alloc = stock_alloc,
 	.free = stock_free,
@@ -143,14 +154,66 @@ static struct rdma_hw_stats *alloc_stats(struct ib_device *dev, u32 port_num)
 	return ERR_PTR(-EOPNOTSUPP);
 }
 
+static int append_fields(struct rdma_counter_port *port,
+			 const struct rdma_hw_stats *stats)
+{
+	struct rdma_counter_layout *layout = &port->layout;
+	struct rdma_counter_field *fields;
+	int i;
+
+	if (!stats->descs || stats->num_counters <= 0)
+		return -EINVAL;
+
+	fields = krealloc_array((void *)layout->fields, layout->num_fields + stats->num_counters,
+				sizeof(*fields), GFP_KERNEL);
+	if (!fields)
+		return -ENOMEM;
+	layout->fields = fields;
+
+	for (i = 0; i < stats->num_counters; i++) {
+		const struct rdma_stat_desc *desc = &stats->descs[i];
+		u8 flags = 0;
+
+		if (desc->flags & IB_STAT_FLAG_OPTIONAL)
+			flags = RDMA_COUNTER_FIELD_OPTIONAL | RDMA_COUNTER_FIELD_PORT_WIDE;
+		else if (stats == port->stock_stats && layout->hide_port_wide)
+			flags = RDMA_COUNTER_FIELD_GAUGE | RDMA_COUNTER_FIELD_PORT_WIDE;
+		else if (!layout->bindable || strstarts(desc->name, "vport_"))
+			flags = RDMA_COUNTER_FIELD_GAUGE;
+		fields[layout->num_fields++] = (struct rdma_counter_field){ desc->name, 64, flags };
+	}
+	return 0;
+}
+
+/* Only a counter tells which fields counters have, so one is made for the moment. */
+static int append_fields_of_both(struct rdma_counter_port *port)
+{
+	struct rdma_counter *counter __free(kfree) =
+		kzalloc(sizeof(*counter) + port->priv_size, GFP_KERNEL);
+	int ret;
+
+	if (!counter)
+		return -ENOMEM;
+
+	counter->device = port->device->ibdev;
+	counter->port = port->num;
+	ret = stock_alloc(counter, NULL);
+	if (ret)
+		return ret;
+
+	port->layout.hide_port_wide = counter->stats->descs != port->stock_stats->descs;
+	ret = append_fields(port, port->stock_stats);
+	if (!ret && port->layout.hide_port_wide)
+		ret = append_fields(port, counter->stats);
+	stock_free(counter);
+	return ret;
+}
+
 /* Stands in for the describe operation, and owns what it describes. */
 int rdma_counter_stock_init(struct rdma_counter_port *port)
 {
-	struct rdma_counter_layout *layout = &port->layout;
 	struct ib_device *dev = port->device->ibdev;
-	struct rdma_counter_field *fields;
 	struct rdma_hw_stats *stats;
-	int i;
 
 	stats = alloc_stats(dev, port->num);
 	if (IS_ERR(stats))
@@ -158,30 +221,13 @@ int rdma_counter_stock_init(struct rdma_counter_port *port)
 
 	port->ops = &rdma_counter_stock_ops;
 	port->stock_stats = stats;
-	*layout = (struct rdma_counter_layout) {
+	port->num_port_fields = stats->num_counters;
+	port->priv_size = rdma_compat_counter_size(dev) - sizeof(struct rdma_counter);
+	port->layout = (struct rdma_counter_layout) {
 		.lifespan_ms = jiffies_to_msecs(stats->lifespan),
 		.bindable = port->num && can_bind(&dev->ops),
 	};
-	if (!stats->descs || stats->num_counters <= 0)
-		return -EINVAL;
-
-	fields = kcalloc(stats->num_counters, sizeof(*fields), GFP_KERNEL);
-	if (!fields)
-		return -ENOMEM;
-
-	for (i = 0; i < stats->num_counters; i++) {
-		fields[i].name = stats->descs[i].name;
-		fields[i].bits = 64;
-		if (stats->descs[i].flags & IB_STAT_FLAG_OPTIONAL)
-			fields[i].flags = RDMA_COUNTER_FIELD_OPTIONAL |
-					  RDMA_COUNTER_FIELD_PORT_WIDE;
-		else if (!layout->bindable || strstarts(fields[i].name, "vport_"))
-			fields[i].flags = RDMA_COUNTER_FIELD_GAUGE;
-	}
-
-	layout->fields = fields;
-	layout->num_fields = stats->num_counters;
-	return 0;
+	return port->layout.bindable ? append_fields_of_both(port) : append_fields(port, stats);
 }
 
 void rdma_counter_stock_destroy(struct rdma_counter_port *port)

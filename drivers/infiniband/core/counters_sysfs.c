@@ -28,18 +28,18 @@ struct rdma_hw_stats *rdma_counter_sysfs_alloc(struct ib_device *dev,
 		return ERR_PTR(-EOPNOTSUPP);
 	layout = &port->layout;
 
-	port->descs = kcalloc(layout->num_fields, sizeof(*port->descs),
+	port->descs = kcalloc(port->num_port_fields, sizeof(*port->descs),
 			      GFP_KERNEL);
 	if (!port->descs)
 		return ERR_PTR(-ENOMEM);
 
-	for (i = 0; i < layout->num_fields; i++) {
+	for (i = 0; i < port->num_port_fields; i++) {
 		port->descs[i].name = layout->fields[i].name;
 		if (rdma_counter_field_is(port, i, RDMA_COUNTER_FIELD_OPTIONAL))
 			port->descs[i].flags = IB_STAT_FLAG_OPTIONAL;
 	}
 
-	return rdma_alloc_hw_stats_struct(port->descs, layout->num_fields,
+	return rdma_alloc_hw_stats_struct(port->descs, port->num_port_fields,
 					  layout->lifespan_ms) ?:
 	       ERR_PTR(-ENOMEM);
 }

@@ -107,16 +107,19 @@ EXPORT_SYMBOL_IF_KUNIT(rdma_counter_refresh);
 static struct rdma_core_counter *next_set(struct rdma_counter_port *port,
 					  struct rdma_core_counter *prev)
 {
+	struct xarray *sets = &port->device->sets;
 	unsigned long id = prev ? prev->id + 1UL : 0;
 	struct rdma_core_counter *counter;
 
 	rdma_counter_put(prev);
 
-	xa_lock(&port->sets);
-	counter = xa_find(&port->sets, &id, ULONG_MAX, XA_PRESENT);
+	xa_lock(sets);
+	xa_for_each_start(sets, id, counter, id)
+		if (counter->port == port)
+			break;
 	if (counter)
 		kref_get(&counter->base.kref);
-	xa_unlock(&port->sets);
+	xa_unlock(sets);
 	return counter;
 }
 
@@ -274,7 +277,6 @@ int rdma_counter_totals_init(struct rdma_counter_port *port)
 {
 	unsigned int i, num_fields = port->layout.num_fields;
 
-	xa_init(&port->sets);
 	mutex_init(&port->switch_lock);
 	mutex_init(&port->snapshot_lock);
 	spin_lock_init(&port->total_lock);
@@ -298,7 +300,6 @@ int rdma_counter_totals_init(struct rdma_counter_port *port)
 /* Also for a port whose rdma_counter_totals_init() failed or never ran. */
 void rdma_counter_totals_destroy(struct rdma_counter_port *port)
 {
-	WARN_ON(!xa_empty(&port->sets));
 	rdma_counter_set_destroy(&port->default_set);
 	bitmap_free(port->enabled);
 	kfree(port->snapshot);

@@ -5,11 +5,11 @@ import os
 import time
 
 import nldev
-from harness import RC, run
+from harness import RC
 from mlx5_harness import STOCK, Mlx5Test
-from ratios import alternate, median_times, report, report_alone
+from ratios import ROUNDS, alternate, init_times, report
 
-SLOW_QUERY = 0.01
+SLOW_QUERY, SWEEP = 0.01, 65
 
 
 class Firmware(Mlx5Test):
@@ -54,27 +54,17 @@ class Firmware(Mlx5Test):
         report("scrape, 192 counters", figures["scrape"], "ms", at_least=15, speedup=True)
 
     def test_init_during_scrapes(self):
-        def measure(modules):
-            self.use(modules)
-            holder, agent = self.process(), self.process()
-            self.add_counters(holder, 64)
-            quiet = median_times(agent, RC, 10)[0]
+        self.use()
+        holder, agent, waits = self.process(), self.process(), []
+        self.add_counters(holder, SWEEP - 1)
+        self.model.delay(seconds=SLOW_QUERY, commands=["QUERY_Q_COUNTER"], times=10 ** 9)
+        self.reader(f"cat {self.link.sysfs}/hw_counters/out_of_buffer")
+        time.sleep(0.5)
 
-            self.model.delay(seconds=SLOW_QUERY, commands=["QUERY_Q_COUNTER"], times=10 ** 9)
-            scraper = self.reader(f"cat {self.link.sysfs}/hw_counters/out_of_buffer")
-            time.sleep(0.5)
+        for _ in range(ROUNDS):
             self.model.commands()
-            times = agent.do("time_lives", RC, 1, 5 if modules else 100)
-            self.assertGreater(self.model.commands()["QUERY_Q_COUNTER"], len(times))
-            scraper.kill()
-            self.model.heal()
-            run("sh -c 'while pidof cat; do :; done'")
-            for process in (holder, agent):
-                process.exit()
-            self.model.violations()
-            return {"wait": max(max(times[0::2]) / 1000 - quiet, 1) / 10 ** 6 / SLOW_QUERY}
-
-        pair = alternate(measure, (STOCK, ()))["wait"]
-        report("longest added wait of RESET to INIT, in sweeps of 65 slow queries", pair, "queries")
-        report_alone("the same on ours, as a share of one sweep",
-                     [queries / 65 for queries in pair[1]], "sweeps", at_most=0.5)
+            waits.append(max(init_times(agent, RC, 100)) / 1000)
+            # Each QP's counter has a last query of its own.
+            self.assertGreater(self.model.commands()["QUERY_Q_COUNTER"], 100 + SWEEP)
+        report(f"one slow query, and the slowest RESET to INIT during sweeps of {SWEEP}",
+               ([1000 * SLOW_QUERY] * ROUNDS, waits), "ms", at_most=SWEEP // 2)

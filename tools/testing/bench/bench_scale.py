@@ -5,11 +5,12 @@ import os
 import subprocess
 import time
 from pathlib import Path
+from statistics import median
 
 from accounts import A, CGROUPS
 from harness import RC, UD, RxeTest
 from messages import Messages
-from ratios import alternate, median_times, report, report_alone
+from ratios import alternate, init_times, report, report_alone
 
 ROUNDS = 3
 
@@ -47,9 +48,9 @@ class Scale(Messages, RxeTest):
     def compare_inits(self, kind, add_counters):
         def measure(count):
             holder, agent = self.agent(), self.agent()
-            add_counters(holder, count - 1)
-            init = median_times(agent, UD, 100)[0]
-            self.assertGreaterEqual(self.sets(), count - 1)
+            add_counters(holder, count)
+            init = median(init_times(agent, UD, 100))
+            self.assertGreaterEqual(self.sets(), count)
             holder.exit()
             agent.exit()
             return init
@@ -105,6 +106,7 @@ class Scale(Messages, RxeTest):
                 sizes.append((held - slab_bytes()) / count - len("/jobs/1000"))
             return figures
 
+        self.enable()
         time_and_memory("rdma-counters show --all")
         for unit, pair in alternate(measure, (400, 4000), ROUNDS).items():
             report("listing 400 and 4,000 accounts", pair, unit, at_most=11)

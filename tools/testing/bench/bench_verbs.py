@@ -1,11 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0
 """What counting costs an application. A nanosecond here is one guest instruction."""
 
+import re
+from pathlib import Path
+
 from harness import RC, TOP, GuestTest, Link, RxeTest, attempt, run, use_provider
 from mlx5_harness import STOCK, Mlx5Test
-from ratios import alternate, median_times, report
+from ratios import alternate, init_times, report
 
-BATCHES, BATCH = 200, 64
+BATCHES, BATCH, LIVES = 200, 64, 1000
+
+
+def busy_time():
+    """The idle time is the host's, in the model. The work of RCU callbacks stays in."""
+    now, idle = re.search(r"now at (\d+).*?idle_sleeptime *: (\d+)",
+                          Path("/proc/timer_list").read_text(), re.S).groups()
+    return int(now) - int(idle)
 
 
 class Life(Mlx5Test):
@@ -16,8 +26,10 @@ class Life(Mlx5Test):
             agent, figures = self.process(), {}
             for case in ("its own counter", "a counter that exists"):
                 self.model.commands()
-                figures[case, "us"] = median_times(agent, RC, 200)[1]
-                figures[case, "commands"] = round(sum(self.model.commands().values()) / 200)
+                started = busy_time()
+                init_times(agent, RC, LIVES)
+                figures[case, "instructions"] = (busy_time() - started) / LIVES
+                figures[case, "commands"] = round(sum(self.model.commands().values()) / LIVES)
                 agent.qp()
             agent.exit()
             self.model.violations()

@@ -37,7 +37,6 @@ def report_alone(work, values, unit, at_most):
           f"{len(values)}{verdict(median(values), None, at_most)}", flush=True)
 
 
-def median_times(agent, kind, count):
-    """Of a move to INIT, and of a whole life, in microseconds."""
-    times = agent.do("time_lives", kind, 1, count)
-    return median(times[0::2]) / 1000, median(times[1::2]) / 1000
+def init_times(agent, kind, count):
+    """Of the move to INIT, in microseconds, for so many QPs that live one after another."""
+    return [time / 1000 for time in agent.do("time_inits", kind, 1, count)]

@@ -38,6 +38,7 @@ struct mock_config {
 	u32 ports;
 	u8 narrow_bits;
 	bool stock;		/* the callbacks of ib_device_ops, not a provider */
+	bool sums_qps;		/* as ionic: a counter is a sum, with a field of its own */
 	bool no_port_stats;
 	bool device_stats;
 	bool no_binding;
@@ -77,6 +78,7 @@ struct mock_qp {
 	struct ib_qp ibqp;
 	struct mock_set *set;
 	struct rdma_counter *held;
+	u64 events;
 };
 
 static inline struct mock_device *to_mock(struct ib_device *dev)

@@ -2,6 +2,8 @@
 /*
  * The mock's counter sets, offered as a provider or through stock callbacks.
  */
+#include <rdma/rdma_counter_compat.h>
+
 #include "mock.h"
 
 static const struct rdma_counter_field mock_fields[MOCK_FIELDS] = {
@@ -46,6 +48,7 @@ void mock_event(struct ib_qp *qp, enum mock_field field, u64 count)
 	if (!set || field == MOCK_PORT_WIDE || (optional && !set->optional))
 		set = &port->default_set;
 	set->value[field] += count;
+	to_mock_qp(qp)->events += count;
 }
 EXPORT_SYMBOL_GPL(mock_event);
 
@@ -197,7 +200,9 @@ static DEFINE_XARRAY_ALLOC1(stock_sets);
 
 static struct rdma_hw_stats *stock_alloc_stats(struct ib_device *dev)
 {
-	return rdma_alloc_hw_stats_struct(mock_descs, MOCK_FIELDS, 0);
+	/* The core wants optional fields last, and a counter's own would follow them. */
+	return rdma_alloc_hw_stats_struct(mock_descs, to_mock(dev)->config.sums_qps ?
+					  MOCK_OPTIONAL_A : MOCK_FIELDS, 0);
 }
 
 static struct rdma_hw_stats *stock_alloc_port_stats(struct ib_device *dev, u32 port)
@@ -207,27 +212,42 @@ static struct rdma_hw_stats *stock_alloc_port_stats(struct ib_device *dev, u32 p
 
 static struct rdma_hw_stats *stock_alloc_counter_stats(struct rdma_counter *counter)
 {
+	static const struct rdma_stat_desc own_field = { "events" };
+
+	if (to_mock(counter->device)->config.sums_qps)
+		return rdma_alloc_hw_stats_struct(&own_field, 1, 0);
 	return stock_alloc_stats(counter->device);
 }
 
 static int stock_get_stats(struct ib_device *dev, struct rdma_hw_stats *stats,
 			   u32 port, int index)
 {
-	return mock_read_port(dev, port, stats->value) ?: MOCK_FIELDS;
+	u64 values[MOCK_FIELDS];
+	int ret = mock_read_port(dev, port, values);
+
+	memcpy(stats->value, values, stats->num_counters * sizeof(*values));
+	return ret ?: stats->num_counters;
 }
 
 static int stock_update(struct rdma_counter *counter)
 {
-	return read_set(to_mock(counter->device), MOCK_READ,
-			xa_load(&stock_sets, counter->id), counter->stats->value);
+	u64 values[MOCK_FIELDS];
+	int ret;
+
+	ret = read_set(to_mock(counter->device), MOCK_READ, xa_load(&stock_sets, counter->id),
+		       values);
+	memcpy(counter->stats->value, values, counter->stats->num_counters * sizeof(*values));
+	return ret;
 }
 
 static int stock_dealloc(struct rdma_counter *counter)
 {
 	struct mock_set *set = xa_erase(&stock_sets, counter->id);
 
-	remove_set(to_mock(counter->device), set);
+	if (set)
+		remove_set(to_mock(counter->device), set);
 	kfree(set);
+	counter->id = 0;
 	return 0;
 }
 
@@ -246,7 +266,7 @@ static int stock_add_set(struct rdma_counter *counter)
 	return ret;
 }
 
-static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp)
+static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp RDMA_COMPAT_AND_PORT)
 {
 	bool first = !counter->id;
 	int ret = first ? stock_add_set(counter) : 0;
@@ -265,11 +285,13 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp)
 	return 0;
 }
 
-static int stock_unbind(struct ib_qp *qp)
+static int stock_unbind(struct ib_qp *qp RDMA_COMPAT_AND_PORT)
 {
 	if (mock_call(to_mock(qp->device), MOCK_UNBIND))
 		return MOCK_ERROR;
 
+	if (to_mock(qp->device)->config.sums_qps)
+		to_mock_qp(qp)->set->value[MOCK_WIDE] -= to_mock_qp(qp)->events;
 	mock_point_context(qp, NULL);
 	qp->counter = NULL;
 	return 0;

@@ -104,6 +104,29 @@ static void stock_optional_fields_are_the_ports(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, counter_total(qp, MOCK_OPTIONAL_B), 0);
 }
 
+static void stock_counter_with_its_own_fields_loses_no_event(struct kunit *test)
+{
+	struct mock_config config = { .stock = true, .sums_qps = true };
+	struct mock_device *mock = add_device(test, config);
+	struct rdma_counter_port *port = port_of(mock, 1);
+	struct ib_qp *stays = add_qp(test, mock, IB_QPT_RC, true, 1);
+	struct ib_qp *leaves = add_qp(test, mock, IB_QPT_RC, true, 1);
+	u32 id = bind_new(test, port, stays), own = MOCK_PORT_WIDE + 1;
+
+	KUNIT_ASSERT_EQ(test, port->num_port_fields, own);
+	KUNIT_ASSERT_EQ(test, port->layout.num_fields, own + 1);
+	KUNIT_EXPECT_STREQ(test, port->layout.fields[own].name, "events");
+	KUNIT_ASSERT_EQ(test, rdma_counter_bind(port, leaves->qp_num, id, NULL), 0);
+
+	mock->ports[1].default_set.value[MOCK_WIDE] = 5000;
+	mock_event(stays, MOCK_WIDE, 1);
+	mock_event(leaves, MOCK_WIDE, 300);
+	KUNIT_EXPECT_EQ(test, destroy_qp(test, leaves), 0);
+	mock_event(stays, MOCK_WIDE, 20);
+	KUNIT_EXPECT_EQ(test, counter_total(stays, own), 321);
+	KUNIT_EXPECT_EQ(test, port_total(port, MOCK_WIDE), 5000);
+}
+
 static struct kunit_case providers_cases[] = {
 	KUNIT_CASE(any_mix_of_statistics_registers),
 	KUNIT_CASE(bad_provider_fails_registration),
@@ -111,6 +134,7 @@ static struct kunit_case providers_cases[] = {
 	KUNIT_CASE(stock_gauges_pass_through),
 	KUNIT_CASE(stock_driver_unbinds_before_destroy),
 	KUNIT_CASE(stock_optional_fields_are_the_ports),
+	KUNIT_CASE(stock_counter_with_its_own_fields_loses_no_event),
 	{}
 };
 

@@ -26,6 +26,7 @@ RESET, ERROR = 0, 6
 if "GUEST_KERNEL" not in os.environ:
     raise SystemExit("These tests load modules. Run them in a guest: make test")
 HAS_CHECKERS = os.environ["GUEST_KERNEL"] in ("test", "gcov")
+NEW_KERNEL = not os.uname().release.startswith("6.")
 OPERATIONS = int(os.environ.get("OPERATIONS", 2000))
 SEED = int(os.environ.get("SEED", 1))
 

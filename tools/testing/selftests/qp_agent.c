@@ -178,22 +178,20 @@ static unsigned long nanoseconds(void)
 	return now.tv_sec * 1000000000UL + now.tv_nsec;
 }
 
-/* TYPE PORT COUNT: answers for each QP the time of its move to INIT, and of its life */
-static int do_time_lives(const unsigned long *arg)
+/* TYPE PORT COUNT: create, move to INIT and destroy. Answers the time of each move. */
+static int do_time_inits(const unsigned long *arg)
 {
 	int ret = 0;
 
 	for (unsigned long i = 0; i < arg[2] && !ret; i++) {
-		unsigned long born = nanoseconds(), created;
 		struct ibv_qp *qp = create_qp(pd, send_cq, recv_cq, arg[0], 1, 0);
+		unsigned long start = nanoseconds();
 
 		if (!qp)
 			return errno;
-		created = nanoseconds();
 		ret = move_to_init(qp, arg[1]);
-		answer(nanoseconds() - created);
+		answer(nanoseconds() - start);
 		ret = ret ?: ibv_destroy_qp(qp);
-		answer(nanoseconds() - born);
 	}
 	return ret;
 }
@@ -408,7 +406,7 @@ static const struct {
 	{ "memory", do_memory },
 	{ "receive", do_receive },
 	{ "send", do_send },
-	{ "time_lives", do_time_lives },
+	{ "time_inits", do_time_inits },
 	{ "time_writes", do_time_writes },
 	{ "counters_create", do_counters_create },
 	{ "counters_attach", do_counters_attach },

@@ -4,7 +4,8 @@
 import re
 from pathlib import Path
 
-from harness import RxeTest, run
+import wire
+from harness import NEW_KERNEL, RxeTest, run
 
 
 class StockModules(RxeTest):
@@ -13,6 +14,7 @@ class StockModules(RxeTest):
         users = [name.replace("-", "_") for name in
                  re.findall(r"([\w-]+)\.ko[.\w]*:.*/ib_core\.ko", dependencies)]
         self.assertLessEqual({"nvme_rdma", "rpcrdma", "ib_uverbs", "mlx5_ib"}, set(users))
+        self.assertEqual("ionic_rdma" in users, NEW_KERNEL)
 
         run("rmmod rdma_rxe")
         run("modprobe --ignore-install -a " + " ".join(users))
@@ -25,6 +27,7 @@ class StockModules(RxeTest):
         self.addCleanup(run, "rmmod rdma_rxe")
         self.link.start_afresh()
         self.send(*self.pair(receives=3), 3)
-        self.assert_settles(self.link.totals, {"sent_pkts": 6, "rcvd_pkts": 6, "ack_deferred": 3,
-                                               "rdma_sends": 3, "rdma_recvs": 3})
+        self.assert_settles(self.link.totals, {
+            name: count for name, count in wire.both(wire.sends(3)).items()
+            if NEW_KERNEL or not name.endswith("_bytes")})
         self.assert_refused(self.link.command("set", "auto pid on"), "no per-QP counters")

@@ -2,6 +2,8 @@
 /*
  * Which fields a device has. Their names and order are what users rely on.
  */
+#include <rdma/rdma_counter_compat.h>
+
 #include "counters_priv.h"
 
 struct q_field {
@@ -67,7 +69,7 @@ static void add_q_fields(struct mlx5_core_dev *mdev,
 		MLX5_CAP_GEN(mdev, out_of_seq_cnt) ? sequence : NULL,
 		MLX5_CAP_GEN(mdev, retransmission_q_counters) ? retransmission : NULL,
 		MLX5_CAP_GEN(mdev, enhanced_error_q_counters) ? errors : NULL,
-		MLX5_CAP_GEN(mdev, roce_accl) ? acceleration : NULL,
+		rdma_compat_mlx5_lists_acceleration(mdev) ? acceleration : NULL,
 	};
 	const struct q_field *field;
 	unsigned int i;

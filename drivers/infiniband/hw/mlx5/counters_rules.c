@@ -11,6 +11,7 @@
 #include <linux/mlx5/fs.h>
 #include <net/inet_ecn.h>
 #include <rdma/ib_hdrs.h>
+#include <rdma/rdma_counter_compat.h>
 
 #include "counters_rules.h"
 
@@ -231,7 +232,7 @@ int mlx5_ib_rule_add(struct mlx5_ib_rules *rules, struct mlx5_ib_rule *rule,
 	unsigned int i, *count = &rules->groups[scope][class].rules;
 	struct mlx5_flow_destination counter = {
 		.type = MLX5_FLOW_DESTINATION_TYPE_COUNTER,
-		.counter_id = mlx5_fc_id(fc),
+		RDMA_COMPAT_MLX5_COUNTER(fc),
 	};
 	struct mlx5_flow_act act = {
 		.action = MLX5_FLOW_CONTEXT_ACTION_COUNT | MLX5_FLOW_CONTEXT_ACTION_ALLOW,
