@@ -34,7 +34,7 @@ SAVE_PROFILES = """mkdir /run/profiles && mount -t 9p -o trans=virtio profiles /
 DATA_RACE = re.compile(r"^[^\n]*BUG: KCSAN: .*? in ([^\n]*).*?={20}", re.M | re.S)
 TROUBLE = re.compile(
     r"WARNING:|BUG:|Oops|Call Trace:|Kernel panic|blocked for more than"
-    r"|detected stall|new suspected memory leak|disagrees about version"
+    r"|detected stall|new suspected memory leak|disagrees about version|deprecated workqueue"
 )
 
 

@@ -9,6 +9,7 @@
 #include <rdma/ib_verbs.h>
 
 #if LINUX_VERSION_MAJOR >= 7
+#define rdma_compat_wq system_dfl_wq
 #define RDMA_COMPAT_AND_PORT , u32 port
 #define RDMA_COMPAT_MLX5_COUNTER(fc) .counter = (fc)
 #define rdma_compat_mlx5_lists_acceleration(mdev) true
@@ -39,6 +40,7 @@ static inline int rdma_compat_unbind_qp(struct ib_qp *qp, u32 port)
 	return qp->device->ops.counter_unbind_qp(qp, port);
 }
 #else
+#define rdma_compat_wq system_unbound_wq
 #define RDMA_COMPAT_AND_PORT
 #define RDMA_COMPAT_MLX5_COUNTER(fc) .counter_id = mlx5_fc_id(fc)
 #define rdma_compat_mlx5_lists_acceleration(mdev) MLX5_CAP_GEN(mdev, roce_accl)

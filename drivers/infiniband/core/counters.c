@@ -261,17 +261,13 @@ static bool leave_other_port(struct ib_qp *qp, u32 port_num,
 	return !ret;
 }
 
-static u32 auto_bind_on(struct ib_qp *qp, u32 port_num)
+static u32 auto_bind_on(struct rdma_counter_port *port, struct ib_qp *qp)
 {
-	struct rdma_counter_port *port = rdma_counter_find_port(qp->device, port_num);
-
 	return port ? rdma_counter_auto_bind(port, qp) : 0;
 }
 
-static bool awaits_job(struct ib_qp *qp, u32 port_num)
+static bool awaits_job(struct rdma_counter_port *port, struct ib_qp *qp)
 {
-	struct rdma_counter_port *port = rdma_counter_find_port(qp->device, port_num);
-
 	return port && port->config.jobs && !qp->counter;
 }
 
@@ -293,15 +289,17 @@ rdma_counter_modify_qp_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
 	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
 	struct rdma_counter_undo undo = {};
 	struct rdma_counter_device *device;
+	struct rdma_counter_port *port;
 
 	device = moves_to_init(attr, attr_mask) ? if_port_is_set(qp, attr_mask) : NULL;
 	if (!device)
 		return undo;
 
+	port = xa_load(&device->ports, attr->port_num);
 	guard(mutex)(&device->bind_lock);
 	undo.left = leave_other_port(qp, attr->port_num, &emptied);
-	undo.joined = auto_bind_on(qp, attr->port_num);
-	undo.missed = awaits_job(qp, attr->port_num);
+	undo.joined = auto_bind_on(port, qp);
+	undo.missed = awaits_job(port, qp);
 	return undo;
 }
 
@@ -317,7 +315,7 @@ void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo und
 	if (is_bound_to(qp, undo.joined))
 		rdma_counter_unbind_qp(qp, &emptied, NULL);
 	if (undo.left)
-		auto_bind_on(qp, qp->port);
+		auto_bind_on(rdma_counter_find_port(qp->device, qp->port), qp);
 }
 
 /*
@@ -329,14 +327,16 @@ void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
 {
 	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
 	struct rdma_counter_device *device = if_port_is_set(qp, attr_mask);
+	struct rdma_counter_port *port;
 
 	if (!device)
 		return;
 
+	port = xa_load(&device->ports, attr->port_num);
 	guard(mutex)(&device->bind_lock);
 	if (leave_other_port(qp, attr->port_num, &emptied) ||
-	    (moves_to_init(attr, attr_mask) && !undo.missed && awaits_job(qp, attr->port_num)))
-		auto_bind_on(qp, attr->port_num);
+	    (moves_to_init(attr, attr_mask) && !undo.missed && awaits_job(port, qp)))
+		auto_bind_on(port, qp);
 }
 
 /**

@@ -27,7 +27,9 @@
  *    device because two racing modifies of a QP can name different ports.
  * 5. A driver's lock on a QP, or the lock of the events' subscribers.
  * 6. ``set->lock``: one set's query and values.
- * 7. ``port->total_lock``: a spinlock, held while deltas are added.
+ * 7. ``counter->lock``: the adapter's, around a stock driver's callbacks. Those may
+ *    take the driver's lock on a QP, which a stock driver never holds further out.
+ * 8. ``port->total_lock``: a spinlock, held while deltas are added.
  */
 
 /* In an unbind request, and last in a list that was cut: every other QP. */

@@ -9,6 +9,7 @@
 #include <linux/rhashtable.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <rdma/rdma_counter_compat.h>
 
 #include "counters_jobs.h"
 
@@ -230,7 +231,7 @@ static void reap(struct work_struct *work)
 	guard(mutex)(bind_lock(jobs));
 	expire_oldest(jobs);
 	if (jobs->port->config.jobs)
-		queue_delayed_work(system_unbound_wq, &jobs->reaper, REAP_PERIOD);
+		queue_delayed_work(rdma_compat_wq, &jobs->reaper, REAP_PERIOD);
 }
 
 /* Look for ended jobs now, and wait. The caller must not hold the bind lock. */
@@ -238,7 +239,7 @@ void rdma_counter_jobs_reap(struct rdma_counter_jobs *jobs)
 {
 	/* A second mod_delayed_work() would take the work from ahead of our flush. */
 	guard(mutex)(&jobs->reap_lock);
-	mod_delayed_work(system_unbound_wq, &jobs->reaper, 0);
+	mod_delayed_work(rdma_compat_wq, &jobs->reaper, 0);
 	flush_delayed_work(&jobs->reaper);
 }
 

@@ -100,6 +100,11 @@ static int enable(struct rdma_counter_port *port, struct genl_info *info,
 	struct rdma_counter_patterns *patterns;
 	int ret;
 
+	if (!IS_ENABLED(CONFIG_CGROUPS)) {
+		NL_SET_ERR_MSG(info->extack, "The kernel has no cgroups");
+		return -EOPNOTSUPP;
+	}
+
 	ret = rdma_counter_check_bindable(port, info->extack);
 	if (ret)
 		return ret;

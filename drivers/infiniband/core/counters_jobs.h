@@ -2,6 +2,7 @@
 #ifndef _RDMA_CORE_COUNTERS_JOBS_H_
 #define _RDMA_CORE_COUNTERS_JOBS_H_
 
+#include <linux/slab.h>
 #include <uapi/rdma/rdma_counters.h>
 
 #include "counters.h"
@@ -103,6 +104,7 @@ struct rdma_counter_moves {
 };
 
 /* counters_cgroup.c; the caller frees what these allocate */
+#ifdef CONFIG_CGROUPS
 struct rdma_counter_cgroup *
 rdma_counter_job_of(struct task_struct *task,
 		    const struct rdma_counter_patterns *patterns);
@@ -113,6 +115,38 @@ bool rdma_counter_job_visible(const struct rdma_counter_cgroup *job,
 int rdma_counter_put_job_path(struct sk_buff *msg, int attr,
 			      const struct rdma_counter_cgroup *job,
 			      const struct rdma_counter_cgroup *root);
+#else
+/* Accounting cannot be enabled, so there is no job; but ports are still read. */
+static inline struct rdma_counter_cgroup *rdma_counter_reader_root(void)
+{
+	return kzalloc(struct_size_t(struct rdma_counter_cgroup, ids, 1), GFP_KERNEL);
+}
+
+static inline struct rdma_counter_cgroup *
+rdma_counter_job_of(struct task_struct *task,
+		    const struct rdma_counter_patterns *patterns)
+{
+	return NULL;
+}
+
+static inline bool rdma_counter_job_runs(const struct rdma_counter_cgroup *job)
+{
+	return false;
+}
+
+static inline bool rdma_counter_job_visible(const struct rdma_counter_cgroup *job,
+					    const struct rdma_counter_cgroup *root)
+{
+	return false;
+}
+
+static inline int rdma_counter_put_job_path(struct sk_buff *msg, int attr,
+					    const struct rdma_counter_cgroup *job,
+					    const struct rdma_counter_cgroup *root)
+{
+	return 0;
+}
+#endif
 
 /* counters_accounts.c */
 struct rdma_counter_jobs *rdma_counter_jobs_create(struct rdma_counter_port *port);

@@ -9,7 +9,8 @@
  * mlx5 representor, which are another function's.
  *
  * ionic's counters have other fields than its ports. They follow the port's in the
- * layout, and are the sum over the QPs that are bound at the moment.
+ * layout. They are also the sum of all that the present members have ever counted,
+ * so a correction takes out what a QP brings along, and keeps what it takes away.
  */
 #include <linux/netlink.h>
 #include <linux/slab.h>
@@ -20,6 +21,12 @@
 static bool has_own_fields(const struct rdma_counter_port *port)
 {
 	return port->num_port_fields < port->layout.num_fields;
+}
+
+/* One for each of those fields, behind the driver's part. Guarded by @counter's lock. */
+static u64 *corrections(struct rdma_counter *counter)
+{
+	return (void *)counter + ALIGN(rdma_compat_counter_size(counter->device), sizeof(u64));
 }
 
 static int stock_read_port(struct ib_device *dev, u32 port_num, u64 *values)
@@ -55,10 +62,59 @@ static void stock_free(struct rdma_counter *counter)
 	rdma_free_hw_stats_struct(counter->stats);
 }
 
+static void free_scratch(struct rdma_counter *counter)
+{
+	if (IS_ERR(counter))
+		return;
+
+	stock_free(counter);
+	kfree(counter);
+}
+
+DEFINE_FREE(free_scratch, struct rdma_counter *, free_scratch(_T))
+
+/* Return: a counter that only the driver knows of, or an error pointer. */
+static struct rdma_counter *alloc_scratch(const struct rdma_counter_port *port)
+{
+	struct ib_device *dev = port->device->ibdev;
+	struct rdma_counter *counter __free(kfree) =
+		kzalloc(rdma_compat_counter_size(dev), GFP_KERNEL);
+
+	if (!counter)
+		return ERR_PTR(-ENOMEM);
+
+	counter->device = dev;
+	counter->port = port->num;
+	if (stock_alloc(counter, NULL))
+		return ERR_PTR(-ENOMEM);
+	return_ptr(counter);
+}
+
+/* Correct by the values of one unbound QP. Reading @counter would query every member. */
+static int correct(struct rdma_counter *counter, struct ib_qp *qp, int sign)
+{
+	const struct rdma_counter_port *port = to_core_counter(counter)->port;
+	struct rdma_counter *alone __free(free_scratch) = alloc_scratch(port);
+	int i, ret;
+
+	ret = PTR_ERR_OR_ZERO(alone) ?: rdma_compat_bind_qp(alone, qp, port->num);
+	if (ret)
+		return ret;
+
+	ret = qp->device->ops.counter_update_stats(alone);
+	rdma_compat_unbind_qp(qp, port->num);
+	if (ret < 0)
+		return ret;
+
+	for (i = 0; i < port->layout.num_fields - port->num_port_fields; i++)
+		corrections(counter)[i] += sign * alone->stats->value[i];
+	return 0;
+}
+
 static int stock_read(struct rdma_counter *counter, u64 *values)
 {
 	const struct rdma_counter_port *port = to_core_counter(counter)->port;
-	unsigned int first = has_own_fields(port) ? port->num_port_fields : 0;
+	unsigned int i, first = has_own_fields(port) ? port->num_port_fields : 0;
 	const struct rdma_hw_stats *stats = counter->stats;
 	int ret;
 
@@ -68,15 +124,24 @@ static int stock_read(struct rdma_counter *counter, u64 *values)
 	if (ret < 0)
 		return ret;
 
-	memcpy(values + first, stats->value,
-	       umin(stats->num_counters, port->layout.num_fields - first) *
-	       sizeof(*values));
+	for (i = 0; i < umin(stats->num_counters, port->layout.num_fields - first); i++) {
+		values[first + i] = stats->value[i] + (first ? corrections(counter)[i] : 0);
+
+		/* A failed correction has left it below zero: start again from there. */
+		if (first && (s64)values[first + i] < 0) {
+			corrections(counter)[i] = -stats->value[i];
+			values[first + i] = 0;
+		}
+	}
 	return 0;
 }
 
 static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 		      u32 port_num, struct netlink_ext_ack *extack)
 {
+	bool is_sum = has_own_fields(to_core_counter(counter)->port);
+	int ret;
+
 	/* mlx5 would agree, but its QP 1 is software and would count nothing. */
 	if (qp->qp_type == IB_QPT_GSI) {
 		NL_SET_ERR_MSG(extack, "The driver cannot count for QP 1");
@@ -85,25 +150,27 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 
 	guard(mutex)(&counter->lock);
 
-	return rdma_compat_bind_qp(counter, qp, port_num);
+	ret = is_sum ? correct(counter, qp, -1) : 0;
+	if (ret)
+		return ret;
+
+	ret = rdma_compat_bind_qp(counter, qp, port_num);
+	if (ret && is_sum)
+		correct(counter, qp, 1);
+	return ret;
 }
 
 static int stock_unbind(struct rdma_counter *counter, struct ib_qp *qp,
 			u32 port_num, struct netlink_ext_ack *extack)
 {
-	struct rdma_core_counter *core = to_core_counter(counter);
 	int ret;
 
-	/* A sum falls as the QP leaves: take its last events, and then the new baseline. */
-	guard(mutex)(&core->set.lock);
-	if (has_own_fields(core->port))
-		rdma_counter_refresh(core);
+	guard(mutex)(&counter->lock);
 
-	scoped_guard(mutex, &counter->lock)
-		ret = rdma_compat_unbind_qp(qp, port_num);
-
-	if (has_own_fields(core->port))
-		rdma_counter_refresh(core);
+	/* If the correction fails the sum falls, which only sets a new baseline. */
+	ret = rdma_compat_unbind_qp(qp, port_num);
+	if (!ret && has_own_fields(to_core_counter(counter)->port))
+		correct(counter, qp, 1);
 	return ret;
 }
 
@@ -185,28 +252,23 @@ static int append_fields(struct rdma_counter_port *port,
 	return 0;
 }
 
-/* Only a counter tells which fields counters have, so one is made for the moment. */
+/* Only a counter tells which fields counters have. */
 static int append_fields_of_both(struct rdma_counter_port *port)
 {
-	struct rdma_counter *counter __free(kfree) =
-		kzalloc(sizeof(*counter) + port->priv_size, GFP_KERNEL);
+	struct rdma_counter *counter __free(free_scratch) = alloc_scratch(port);
 	int ret;
 
-	if (!counter)
-		return -ENOMEM;
-
-	counter->device = port->device->ibdev;
-	counter->port = port->num;
-	ret = stock_alloc(counter, NULL);
-	if (ret)
-		return ret;
+	if (IS_ERR(counter))
+		return PTR_ERR(counter);
 
 	port->layout.hide_port_wide = counter->stats->descs != port->stock_stats->descs;
 	ret = append_fields(port, port->stock_stats);
-	if (!ret && port->layout.hide_port_wide)
-		ret = append_fields(port, counter->stats);
-	stock_free(counter);
-	return ret;
+	if (ret || !port->layout.hide_port_wide)
+		return ret;
+
+	port->priv_size = ALIGN(port->priv_size, sizeof(u64)) +
+			  counter->stats->num_counters * sizeof(u64);
+	return append_fields(port, counter->stats);
 }
 
 /* Stands in for the describe operation, and owns what it describes. */

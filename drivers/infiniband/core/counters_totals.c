@@ -7,6 +7,7 @@
  */
 #include <linux/bitmap.h>
 #include <linux/slab.h>
+#include <rdma/rdma_counter_compat.h>
 
 #include "counters_jobs.h"
 
@@ -222,7 +223,7 @@ EXPORT_SYMBOL_GPL(rdma_counter_read_totals);
 void rdma_counter_schedule_poll(struct rdma_counter_port *port)
 {
 	if (port->poll_period)
-		queue_delayed_work(system_unbound_wq, &port->poll,
+		queue_delayed_work(rdma_compat_wq, &port->poll,
 				   port->poll_period);
 }
 

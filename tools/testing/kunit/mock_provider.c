@@ -281,6 +281,8 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp RDMA_COMPAT
 	}
 
 	mock_point_context(qp, xa_load(&stock_sets, counter->id));
+	if (to_mock(qp->device)->config.sums_qps)
+		to_mock_qp(qp)->set->value[MOCK_WIDE] += to_mock_qp(qp)->events;
 	qp->counter = counter;
 	return 0;
 }

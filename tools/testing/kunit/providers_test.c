@@ -104,7 +104,7 @@ static void stock_optional_fields_are_the_ports(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, counter_total(qp, MOCK_OPTIONAL_B), 0);
 }
 
-static void stock_counter_with_its_own_fields_loses_no_event(struct kunit *test)
+static void stock_sum_of_qps_counts_each_event_once(struct kunit *test)
 {
 	struct mock_config config = { .stock = true, .sums_qps = true };
 	struct mock_device *mock = add_device(test, config);
@@ -116,15 +116,29 @@ static void stock_counter_with_its_own_fields_loses_no_event(struct kunit *test)
 	KUNIT_ASSERT_EQ(test, port->num_port_fields, own);
 	KUNIT_ASSERT_EQ(test, port->layout.num_fields, own + 1);
 	KUNIT_EXPECT_STREQ(test, port->layout.fields[own].name, "events");
+
+	/* What a QP has counted before is not the counter's. */
+	mock_event(leaves, MOCK_WIDE, 70000);
+	mock->fail_in[MOCK_READ] = 1;
+	KUNIT_EXPECT_EQ(test, rdma_counter_bind(port, leaves->qp_num, id, NULL), MOCK_ERROR);
+	mock->fail_in[MOCK_BIND] = 2;
+	KUNIT_EXPECT_EQ(test, rdma_counter_bind(port, leaves->qp_num, id, NULL), MOCK_ERROR);
 	KUNIT_ASSERT_EQ(test, rdma_counter_bind(port, leaves->qp_num, id, NULL), 0);
 
 	mock->ports[1].default_set.value[MOCK_WIDE] = 5000;
 	mock_event(stays, MOCK_WIDE, 1);
 	mock_event(leaves, MOCK_WIDE, 300);
-	KUNIT_EXPECT_EQ(test, destroy_qp(test, leaves), 0);
+	KUNIT_EXPECT_EQ(test, rdma_counter_unbind(port, leaves->qp_num, id, NULL), 0);
 	mock_event(stays, MOCK_WIDE, 20);
 	KUNIT_EXPECT_EQ(test, counter_total(stays, own), 321);
 	KUNIT_EXPECT_EQ(test, port_total(port, MOCK_WIDE), 5000);
+
+	KUNIT_ASSERT_EQ(test, rdma_counter_bind(port, leaves->qp_num, id, NULL), 0);
+	mock->fail_in[MOCK_READ] = 1;
+	KUNIT_EXPECT_EQ(test, destroy_qp(test, leaves), 0);
+	KUNIT_EXPECT_EQ(test, counter_total(stays, own), 321);
+	mock_event(stays, MOCK_WIDE, 4000);
+	KUNIT_EXPECT_EQ(test, counter_total(stays, own), 4321);
 }
 
 static struct kunit_case providers_cases[] = {
@@ -134,7 +148,7 @@ static struct kunit_case providers_cases[] = {
 	KUNIT_CASE(stock_gauges_pass_through),
 	KUNIT_CASE(stock_driver_unbinds_before_destroy),
 	KUNIT_CASE(stock_optional_fields_are_the_ports),
-	KUNIT_CASE(stock_counter_with_its_own_fields_loses_no_event),
+	KUNIT_CASE(stock_sum_of_qps_counts_each_event_once),
 	{}
 };
 
