@@ -46,7 +46,8 @@ def main() -> int:
         never = [number for number in sorted(counts) if not counts[number]]
         missed += [f"{name}:{number}: {text[number - 1].strip()}\n" for number in never]
         total += len(counts)
-        print(f"{1 - len(never) / len(counts):7.1%} {len(never):4} of {len(counts):4} missed  {name}")
+        share = 1 - len(never) / len(counts)
+        print(f"{share:7.1%} {len(never):4} of {len(counts):4} missed  {name}")
 
     (build / "missed.txt").write_text("".join(missed))
     share = 1 - len(missed) / total

@@ -5,11 +5,12 @@ import os
 import time
 
 import nldev
-from harness import RC
+from harness import RC, wait_for
 from mlx5_harness import STOCK, Mlx5Test
 from ratios import ROUNDS, alternate, init_times, report
 
 SLOW_QUERY, SWEEP = 0.01, 65
+SCRAPER = "import os\nwhile os.pread(0, 32, 0): pass"
 
 
 class Firmware(Mlx5Test):
@@ -44,7 +45,7 @@ class Firmware(Mlx5Test):
             time.sleep(0.05)
             figures["scrape"] = 1000 * self.scrape()
             agent.exit()
-            self.model.violations()
+            self.assertTrue(not self.model.violations() or modules)
             return figures
 
         figures = alternate(measure, (STOCK, ()))
@@ -53,13 +54,39 @@ class Firmware(Mlx5Test):
                    at_least=21, speedup=True)
         report("scrape, 192 counters", figures["scrape"], "ms", at_least=15, speedup=True)
 
+    def test_life_with_the_firmware(self):
+        def measure(modules):
+            self.use(modules)
+            self.link.auto("pid on")
+            agent = self.process()
+            init_times(agent, RC, 20)
+            started = time.perf_counter()
+            init_times(agent, RC, 200)
+            figures = {"life": 1000 * (time.perf_counter() - started) / 200}
+            agent.exit()
+            self.assertTrue(not self.model.violations() or modules)
+            return figures
+
+        report("a QP's life with its own counter", alternate(measure, (STOCK, ()), 16)["life"],
+               "ms", at_most=1)
+
     def test_init_during_scrapes(self):
         self.use()
         holder, agent, waits = self.process(), self.process(), []
         self.add_counters(holder, SWEEP - 1)
         self.model.delay(seconds=SLOW_QUERY, commands=["QUERY_Q_COUNTER"], times=10 ** 9)
-        self.reader(f"cat {self.link.sysfs}/hw_counters/out_of_buffer")
-        time.sleep(0.5)
+        counter = nldev.number(nldev.rows(self.link.address())[0][nldev.COUNTER_ID])
+        queries = []
+        for _ in range(ROUNDS):
+            started = time.perf_counter()
+            self.request(nldev.STAT_GET, {nldev.COUNTER_ID: counter})
+            queries.append(1000 * (time.perf_counter() - started))
+
+        self.link.set_lifespan(0)
+        self.reader(f"exec python3 -c '{SCRAPER}' <{self.link.sysfs}/hw_counters/out_of_buffer",
+                    once=True)
+        wait_for(lambda: self.model.commands().get("QUERY_Q_COUNTER", 0) > 1)
+        time.sleep(3)
 
         for _ in range(ROUNDS):
             self.model.commands()
@@ -67,4 +94,4 @@ class Firmware(Mlx5Test):
             # Each QP's counter has a last query of its own.
             self.assertGreater(self.model.commands()["QUERY_Q_COUNTER"], 100 + SWEEP)
         report(f"one slow query, and the slowest RESET to INIT during sweeps of {SWEEP}",
-               ([1000 * SLOW_QUERY] * ROUNDS, waits), "ms", at_most=SWEEP // 2)
+               (queries, waits), "ms", at_most=SWEEP // 2, judged_by=max)

@@ -12,7 +12,7 @@ from harness import RC, UD, RxeTest
 from messages import Messages
 from ratios import alternate, init_times, report, report_alone
 
-ROUNDS = 3
+ROUNDS, MOST, TIMED = 3, 5120, 15
 
 
 def slab_bytes():
@@ -27,17 +27,22 @@ def slab_bytes():
     return total
 
 
-def time_and_memory(command):
-    started = time.perf_counter()
-    result = subprocess.run(["busybox", "time", "-f", "%M", *command.split()], check=True,
-                            stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return {"ms": 1000 * (time.perf_counter() - started), "KiB": int(result.stderr)}
+def listing(command):
+    """Return a function that measures it. The time of an empty listing is taken off."""
+    def measure(empty=0):
+        started = time.perf_counter()
+        result = subprocess.run(["busybox", "time", "-f", "%M", *command.split()], check=True,
+                                stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        return {"ms": 1000 * (time.perf_counter() - started) - empty, "KiB": int(result.stderr)}
+
+    empty = min(measure()["ms"] for _ in range(5))
+    return lambda: min((measure(empty) for _ in range(3)), key=lambda figures: figures["ms"])
 
 
 class Scale(Messages, RxeTest):
     @classmethod
     def setUpClass(cls):
-        for number in range(5120):
+        for number in range(MOST + TIMED):
             os.makedirs(CGROUPS / f"jobs/{number}")
 
     def tearDown(self):
@@ -45,19 +50,21 @@ class Scale(Messages, RxeTest):
         self.enable(retention=0)
         self.disable()
 
-    def compare_inits(self, kind, add_counters):
+    def compare_inits(self, kind, switch_on, add_counters, first_job):
+        """Each QP that is timed is the first of its process or job, and gets a new counter."""
         def measure(count):
+            switch_on()
             holder, agent = self.agent(), self.agent()
             add_counters(holder, count)
-            init = median(init_times(agent, UD, 100))
-            self.assertGreaterEqual(self.sets(), count)
+            self.assertEqual(self.sets(), count)
+            init = median(init_times(agent, UD, TIMED, first_job))
             holder.exit()
             agent.exit()
             return init
 
-        figures = [[measure(count) for count in (1, 512, 5120)] for _ in range(ROUNDS)]
+        figures = [[measure(count) for count in (1, 512, MOST)] for _ in range(ROUNDS)]
         one, *more = zip(*figures)
-        for count, times in zip((512, 5120), more):
+        for count, times in zip((512, MOST), more):
             report(f"RESET to INIT by {kind}, 1 and {count} counters", (one, times), "us",
                    at_most=1.2)
 
@@ -65,30 +72,30 @@ class Scale(Messages, RxeTest):
         return self.port()[A.SETS]
 
     def test_init_among_processes(self):
-        self.link.auto("pid on")
-        self.compare_inits("process", lambda holder, count:
-                           holder.do("create_in_children", UD, 1, count, 1))
+        self.compare_inits("process", lambda: self.link.auto("pid on"), lambda holder, count:
+                           holder.do("create_in_children", UD, 1, count, 1), 0)
 
     def test_init_among_jobs(self):
-        self.enable("/jobs/*", retention=0)
-        self.compare_inits("job", lambda holder, count: holder.do("create_in_jobs", 0, count))
+        self.compare_inits("job", lambda: self.enable("/jobs/*", retention=0), lambda holder, count:
+                           holder.do("create_in_jobs", 0, count), MOST)
 
     def test_listing_qps(self):
         self.link.auto("pid on")
+        time_and_memory = listing("rdma statistic qp show")
 
         def measure(count):
             agent = self.agent()
             agent.do("create", RC, 1, count, 1)
-            figures = time_and_memory("rdma statistic qp show")
+            figures = time_and_memory()
             agent.exit()
             return figures
 
-        time_and_memory("rdma statistic qp show")
         for unit, pair in alternate(measure, (1000, 10000), ROUNDS).items():
             report("listing 1,000 and 10,000 QPs", pair, unit, at_most=11)
 
     def test_listing_accounts(self):
-        sizes = []
+        self.enable()
+        time_and_memory, sizes = listing("rdma-counters show --all"), []
 
         def measure(count):
             self.enable("/jobs/*")
@@ -97,7 +104,7 @@ class Scale(Messages, RxeTest):
             agent.do("path", 1, 1)
             agent.do("short_jobs", 0, count)
             agent.exit()
-            figures = time_and_memory("rdma-counters show --all")
+            figures = time_and_memory()
             self.assertEqual(self.sets(), 0)
 
             held = slab_bytes()
@@ -106,8 +113,6 @@ class Scale(Messages, RxeTest):
                 sizes.append((held - slab_bytes()) / count - len("/jobs/1000"))
             return figures
 
-        self.enable()
-        time_and_memory("rdma-counters show --all")
         for unit, pair in alternate(measure, (400, 4000), ROUNDS).items():
             report("listing 400 and 4,000 accounts", pair, unit, at_most=11)
         report_alone("an ended account, less its path", sizes, "bytes", at_most=1024)

@@ -4,7 +4,7 @@
 import re
 from pathlib import Path
 
-from harness import RC, TOP, GuestTest, Link, RxeTest, attempt, run, use_provider
+from harness import RC, GuestTest, Link, RxeTest, add_rxe_link, attempt, run, unload_core
 from mlx5_harness import STOCK, Mlx5Test
 from ratios import alternate, init_times, report
 
@@ -32,7 +32,7 @@ class Life(Mlx5Test):
                 figures[case, "commands"] = round(sum(self.model.commands().values()) / LIVES)
                 agent.qp()
             agent.exit()
-            self.model.violations()
+            self.assertTrue(not self.model.violations() or modules)
             return figures
 
         for (case, unit), pair in alternate(measure, (STOCK, ())).items():
@@ -46,12 +46,12 @@ class Rate(GuestTest):
 
     def test_message_rate(self):
         def measure(stock):
-            attempt("rmmod rdma_rxe ib_uverbs ib_core")
+            attempt("rmmod rdma_rxe")
+            unload_core()
             if stock:
                 run("modprobe --ignore-install ib_core")
                 run("modprobe --ignore-install rdma_rxe")
-            use_provider("rxe")
-            run(str(TOP / "scripts/guest-rxe.sh"))
+            add_rxe_link()
             if not stock:
                 self.link.auto("pid on")
 

@@ -25,11 +25,11 @@ def verdict(value, at_least, at_most):
     return ""
 
 
-def report(work, pair, unit, at_least=None, at_most=None, speedup=False):
+def report(work, pair, unit, at_least=None, at_most=None, speedup=False, judged_by=median):
     ratios = [baseline / ours if speedup else ours / baseline for baseline, ours in zip(*pair)]
     print(f"# {work}: {median(pair[0]):,.6g} -> {median(pair[1]):,.6g} {unit} = "
           f"{median(ratios):.3f} [{min(ratios):.3f}, {max(ratios):.3f}] in {len(ratios)}"
-          f"{verdict(median(ratios), at_least, at_most)}", flush=True)
+          f"{verdict(judged_by(ratios), at_least, at_most)}", flush=True)
 
 
 def report_alone(work, values, unit, at_most):
@@ -37,6 +37,6 @@ def report_alone(work, values, unit, at_most):
           f"{len(values)}{verdict(median(values), None, at_most)}", flush=True)
 
 
-def init_times(agent, kind, count):
+def init_times(agent, kind, count, first_job=0):
     """Of the move to INIT, in microseconds, for so many QPs that live one after another."""
-    return [time / 1000 for time in agent.do("time_inits", kind, 1, count)]
+    return [time / 1000 for time in agent.do("time_inits", kind, 1, count, first_job)]

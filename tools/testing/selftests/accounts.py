@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import nldev
-from harness import TOP, wait_for
+from harness import project_file, wait_for
 
 CGROUPS = Path("/sys/fs/cgroup")
 NETLINK_GENERIC = 16
@@ -21,7 +21,7 @@ STATES = ["live", "ended", "unattributed", "expired"]
 
 def numbered(prefix):
     """The header's enums count from 1."""
-    header = (TOP / "include/uapi/rdma/rdma_counters.h").read_text()
+    header = project_file("include/uapi/rdma/rdma_counters.h").read_text()
     body = re.search(rf"\{{\s*(RDMA_COUNTERS_{prefix}\w+ = 1,.*?)\n\n", header, re.S)[1]
     names = re.findall(rf"RDMA_COUNTERS_{prefix}(\w+)", body)
     return SimpleNamespace(**{name: number for number, name in enumerate(names, 1)})

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import time
 import unittest
@@ -14,7 +15,7 @@ from pathlib import Path
 import nldev
 
 TOP = Path(__file__).resolve().parents[3]
-NEW_RDMA = str(TOP / "build/iproute2/rdma")
+NEW_RDMA = shutil.which(TOP / "build/iproute2/rdma") or "rdma"
 ROW_KEYS = {"ifindex", "ifname", "port", "cntn", "pid", "comm", "qp-type", "type", "lqpn"}
 PATIENCE = 30
 
@@ -24,11 +25,22 @@ WRITE, SEND, READ = 0, 2, 4
 RESET, ERROR = 0, 6
 
 if "GUEST_KERNEL" not in os.environ:
-    raise SystemExit("These tests load modules. Run them in a guest: make test")
+    raise SystemExit("These tests load modules. Run them in a guest, with GUEST_KERNEL set.")
 HAS_CHECKERS = os.environ["GUEST_KERNEL"] in ("test", "gcov")
 NEW_KERNEL = not os.uname().release.startswith("6.")
 OPERATIONS = int(os.environ.get("OPERATIONS", 2000))
 SEED = int(os.environ.get("SEED", 1))
+
+
+def project_file(path):
+    """In the kernel's tree, kselftest puts everything in one folder."""
+    beside = Path(__file__).with_name(Path(path).name)
+    return beside if beside.exists() else TOP / path
+
+
+def add_rxe_link():
+    use_provider("rxe")
+    run(str(project_file("scripts/guest-rxe.sh")))
 
 
 def attempt(command):
@@ -48,6 +60,13 @@ def use_provider(name):
         run("mount -t tmpfs providers /etc/libibverbs.d")
     Path(f"/etc/libibverbs.d/{name}.driver").write_text(f"driver {name}\n")
     run("modprobe ib_uverbs")
+
+
+def unload_core():
+    """And its users, of which 7.3 has one more."""
+    for name in ("ib_uverbs", "ib_uverbs_support", "ib_core"):
+        if Path("/sys/module", name).exists():
+            run(f"rmmod {name}")
 
 
 def busy(row):
@@ -70,7 +89,7 @@ class Agent:
 
     def __init__(self, device, prefix=""):
         self.process = subprocess.Popen(
-            [*shlex.split(prefix), TOP / "build/testing/qp_agent", device],
+            [*shlex.split(prefix), project_file("build/testing/qp_agent"), device],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.pid = self.process.pid
 
@@ -225,8 +244,7 @@ class RxeTest(GuestTest):
 
     def setUp(self):
         if not self.link.sysfs.exists():
-            use_provider("rxe")
-            run(str(TOP / "scripts/guest-rxe.sh"))
+            add_rxe_link()
         self.link.start_afresh()
         self.assertEqual(self.link.mode(), nldev.NONE)
 

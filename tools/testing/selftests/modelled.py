@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import nldev
-from harness import GuestTest, Link, run, use_provider
+from harness import GuestTest, Link, run, unload_core, use_provider
 
 
 class Model:
@@ -57,7 +57,7 @@ class Adapter:
         """stock names the modules to take from the kernel: "driver", and perhaps "core"."""
         if self.stock is not None and "core" in set(stock) ^ set(self.stock):
             self.unload()
-            run("rmmod ib_uverbs ib_core")
+            unload_core()
         if self.stock != stock:
             self.unload()
             if "core" in stock:

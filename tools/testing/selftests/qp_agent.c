@@ -170,6 +170,19 @@ static int do_churn(const unsigned long *arg)
 	return ret;
 }
 
+static int enter_cgroup(unsigned long number)
+{
+	char path[64];
+	FILE *procs;
+
+	snprintf(path, sizeof(path), "/sys/fs/cgroup/jobs/%lu/cgroup.procs", number);
+	procs = fopen(path, "w");
+	if (!procs)
+		return errno;
+	fputs("0", procs);
+	return fclose(procs) ? errno : 0;
+}
+
 static unsigned long nanoseconds(void)
 {
 	struct timespec now;
@@ -178,17 +191,21 @@ static unsigned long nanoseconds(void)
 	return now.tv_sec * 1000000000UL + now.tv_nsec;
 }
 
-/* TYPE PORT COUNT: create, move to INIT and destroy. Answers the time of each move. */
+/*
+ * TYPE PORT COUNT FIRST_JOB: create, move to INIT and destroy; with FIRST_JOB, each
+ * in a job of its own. Answers the time of each move.
+ */
 static int do_time_inits(const unsigned long *arg)
 {
 	int ret = 0;
 
 	for (unsigned long i = 0; i < arg[2] && !ret; i++) {
 		struct ibv_qp *qp = create_qp(pd, send_cq, recv_cq, arg[0], 1, 0);
-		unsigned long start = nanoseconds();
+		unsigned long start;
 
-		if (!qp)
+		if (!qp || (arg[3] && enter_cgroup(arg[3] + i)))
 			return errno;
+		start = nanoseconds();
 		ret = move_to_init(qp, arg[1]);
 		answer(nanoseconds() - start);
 		ret = ret ?: ibv_destroy_qp(qp);
@@ -328,19 +345,6 @@ static int do_flow(const unsigned long *arg)
 static int do_unflow(const unsigned long *arg)
 {
 	return ibv_destroy_flow(flows[arg[0]]);
-}
-
-static int enter_cgroup(unsigned long number)
-{
-	char path[64];
-	FILE *procs;
-
-	snprintf(path, sizeof(path), "/sys/fs/cgroup/jobs/%lu/cgroup.procs", number);
-	procs = fopen(path, "w");
-	if (!procs)
-		return errno;
-	fputs("0", procs);
-	return fclose(procs) ? errno : 0;
 }
 
 /* FIRST COUNT: leave a QP in each of these jobs */

@@ -18,7 +18,7 @@ from pathlib import Path
 import accounts
 import nldev
 from accounts import A, CGROUPS, CMD
-from harness import TOP, wait_for
+from harness import project_file, wait_for
 
 WORKERS = 3
 WRITE_SIZE = 64
@@ -110,9 +110,10 @@ class Worker:
         self.file.truncate(ctypes.sizeof(Record))
         self.record = Record.from_buffer(mmap.mmap(self.file.fileno(), 0))
         self.record.moves_packets = stage.target.moves_packets
+        stage.workers.append(self)
         self.record.may_fail = stage.verbs_may_fail
         self.process = subprocess.Popen(
-            [TOP / "build/testing/stress_worker", stage.target.link.device, self.file.name,
+            [project_file("build/testing/stress_worker"), stage.target.link.device, self.file.name,
              str(seed), *map(str, stage.target.kinds)], stdin=subprocess.PIPE)
         self.enter(self.cgroup)
         self.process.stdin.close()
@@ -138,7 +139,6 @@ class Launcher(Actor):
     def next_worker(self):
         while len(self.running) < WORKERS:
             self.running.append(Worker(self.stage, self.random.getrandbits(31)))
-            self.stage.workers.append(self.running[-1])
 
         # A life is measured in verbs, so that it does not depend on the guest's speed.
         worker = self.random.choice(self.running)

@@ -13,12 +13,13 @@ from collections import Counter
 
 import nldev
 from accounts import A, CGROUPS
-from harness import OPERATIONS, SEED, run, wait_for
+from harness import OPERATIONS, SEED, unload_core, wait_for
 from messages import Messages
 from stress_actors import Launcher, Operator, Reader, Watermarks
 
 MOST_IN_A_ROUND = 25000
 MOST_IDLE_SECONDS = 120
+LEAST_VERBS_FOR_EVERY_ACTION = 20000
 
 
 class Stage:
@@ -37,7 +38,8 @@ class Stage:
         self.link_is_going = self.verbs_may_fail = False
 
     def start(self, *more):
-        self.running = [kind(self) for kind in (Launcher, Operator, Operator, Reader, Reader, *more)]
+        kinds = (Launcher, Operator, Operator, Reader, Reader, *more)
+        self.running = [kind(self) for kind in kinds]
         self.actors += self.running
         for actor in self.running:
             actor.start()
@@ -94,7 +96,10 @@ class Rounds(Messages):
         self.unload_driver()
         print(f"# seed {SEED}, {number} rounds, {summary.total()} operations:",
               ", ".join(f"{count} {name}" for name, count in summary.most_common()))
-        run("rmmod ib_uverbs ib_core")
+        if summary["verbs"] > LEAST_VERBS_FOR_EVERY_ACTION:
+            self.assertEqual([action for kind in (Launcher, Operator, Reader)
+                              for action in kind.actions if not summary[action]], [])
+        unload_core()
         wait_for(lambda: "nr_dying_descendants 0" in (CGROUPS / "cgroup.stat").read_text())
         self.assert_no_leak()
 

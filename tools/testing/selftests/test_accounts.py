@@ -191,9 +191,7 @@ class ManyJobs(AccountsTest):
         agent = self.short_jobs(0, count)
         agent.finish()
         agent.exit()
-        self.assertEqual(self.jobs(),
-                         {f"/jobs/{n}": ("ended", self.sent(n)) for n in range(count)})
-        self.assert_rows_add_up()
+        self.assert_jobs({f"/jobs/{n}": ("ended", self.sent(n)) for n in range(count)})
 
         # A subscriber that has not kept up is told how many events it has missed.
         events = subscriber.events()

@@ -14,7 +14,7 @@ import wire
 from accounts import A
 from harness import RAW_PACKET, RC, UD, GuestTest, RxeTest, run
 from messages import Messages
-from mlx5_harness import PACKETS, Mlx5Test
+from mlx5_harness import PACKETS, STOCK_DRIVER, Mlx5Test
 
 FIELDS = ["cc_rx_ce_pkts", "rdma_tx_bytes"]
 FAILSLAB = Path("/sys/kernel/debug/failslab")
@@ -144,7 +144,7 @@ class Sweeps(Messages):
         """Return the number of misses."""
         first, switch_on = self.link.misses(), self.good_messages(0, 0, 0)[switch].request
         for job, failing in enumerate(attempts(agent.pid)):
-            self.place(agent, f"/{switch}/{job}")
+            self.place(agent, f"/{agent.pid}/{switch}/{job}")
             self.unbind_everything()
             self.enable(retention=0)
             self.disable()
@@ -225,24 +225,41 @@ class Mlx5(Sweeps, Mlx5Test):
 
     def test_mlx5_flow_counters(self):
         agent, before = self.process(), self.model.objects()
-        qp = agent.qp(RAW_PACKET)
+        qp, outcomes = agent.qp(RAW_PACKET), []
         with only_below("mlx5_ib", "mlx5_ib_flow_counters_attach"):
             for failing in attempts(agent.pid):
                 self.flow_counters(agent, (PACKETS, 0))
-                with contextlib.suppress(OSError):
+                try:
                     with failing:
                         agent.do("flow", qp, 1)
                     agent.do("unflow", 1)
+                    outcomes.append(0)
+                except OSError as error:
+                    outcomes.append(error.errno)
                 agent.do("counters_destroy")
         agent.exit()
+        self.assertEqual((set(outcomes), outcomes[-1]), ({0, errno.ENOMEM}, 0))
         self.assertEqual(self.model.objects().get("FLOW_COUNTER"), before.get("FLOW_COUNTER"))
 
+    def test_mlx5_stock_driver_through_the_adapter(self):
+        self.use(STOCK_DRIVER, roce=True)
+        agent = self.process()
+        self.assertGreaterEqual(self.sweep_auto_bind(agent, "auto on"), 4)
+        agent.exit()
+        # The stock driver lets a set be freed while a QP in INIT names it.
+        self.model.violations()
+        self.assertGreaterEqual(self.sweep_registration("ib_core", "rdma_counter_stock_init"), 4)
+
     def test_mlx5_registration(self):
+        self.assertGreaterEqual(self.sweep_registration("mlx5_ib", "mlx5_ib_counters_init"), 3)
+
+    def sweep_registration(self, module, function):
+        """Return the number of probes that failed."""
         driver, refusals = Path("/sys/bus/auxiliary/drivers/mlx5_ib.rdma"), 0
         (device,) = [link.name for link in driver.glob("mlx5_core.*")]
         (driver / "unbind").write_text(device)
         before = self.model.objects()
-        with only_below("mlx5_ib", "mlx5_ib_counters_init"):
+        with only_below(module, function):
             for failing in attempts():
                 try:
                     with open(driver / "bind", "wb", buffering=0) as bind, failing:
@@ -251,5 +268,5 @@ class Mlx5(Sweeps, Mlx5Test):
                 except OSError:
                     refusals += 1
                 self.assertEqual(self.model.objects(), before)
-        self.assertGreaterEqual(refusals, 3)
         self.adapter.remove()
+        return refusals

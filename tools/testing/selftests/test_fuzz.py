@@ -29,7 +29,8 @@ class Generator:
 
     def value(self):
         pick = self.random.choice
-        return pick([pick(NUMBERS), pick(NUMBERS), pick(TEXTS), self.random.randbytes(pick([1, 3, 8])),
+        return pick([pick(NUMBERS), pick(NUMBERS), pick(TEXTS),
+                     self.random.randbytes(pick([1, 3, 8])),
                      nl.attribute(nl.HWCOUNTER_INDEX, pick(NUMBERS)) + bytes(pick([0, 2]))])
 
     def mutate(self, message, others):

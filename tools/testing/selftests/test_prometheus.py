@@ -22,7 +22,7 @@ CONTAINER = "0123456789abcdef" * 4
 
 
 def documented_queries():
-    text = (TOP / "Documentation/jobs.rst").read_text().partition("code-block:: promql")[2]
+    text = (TOP / "Documentation/jobs.rst").read_text().partition("code-block:: text")[2]
     return dict(re.findall(r"# (.*)\n +(.*)", text))
 
 

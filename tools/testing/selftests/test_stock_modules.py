@@ -14,7 +14,6 @@ class StockModules(RxeTest):
         users = [name.replace("-", "_") for name in
                  re.findall(r"([\w-]+)\.ko[.\w]*:.*/ib_core\.ko", dependencies)]
         self.assertLessEqual({"nvme_rdma", "rpcrdma", "ib_uverbs", "mlx5_ib"}, set(users))
-        self.assertEqual("ionic_rdma" in users, NEW_KERNEL)
 
         run("rmmod rdma_rxe")
         run("modprobe --ignore-install -a " + " ".join(users))

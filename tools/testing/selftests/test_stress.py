@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 
 import wire
-from harness import RC, TOP, UD, GuestTest, Link, attempt, run, use_provider, wait_for
+from harness import RC, UD, GuestTest, Link, add_rxe_link, attempt, wait_for
 from stress_actors import WRITE_SIZE
 from stress_rounds import Rounds
 
@@ -20,8 +20,7 @@ class Rxe(Rounds, GuestTest):
         self.stress()
 
     def make_link(self):
-        use_provider("rxe")
-        run(str(TOP / "scripts/guest-rxe.sh"))
+        add_rxe_link()
 
     def unload_driver(self):
         attempt("rmmod rdma_rxe")
@@ -52,11 +51,10 @@ class Rxe(Rounds, GuestTest):
     def check_totals(self, stage):
         self.assert_did(stage.workers, self.port_totals())
         if stage.steady:
+            self.assert_settles(lambda: {state for state, _ in self.jobs().values()}, {"ended"})
             jobs = self.jobs()
             for worker in stage.workers:
-                state, totals = jobs.get(worker.job, ("ended", Counter()))
-                self.assert_did([worker], totals)
-                self.assertEqual(state, "ended")
+                self.assert_did([worker], jobs[worker.job][1] if worker.job in jobs else Counter())
 
     def take_away(self, stage, unload):
         """rxe cannot take QPs from their owners, who also pin the module."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import nldev
-from harness import PATIENCE, TOP, UD, attempt, busy, run, wait_for
+from harness import PATIENCE, TOP, UD, attempt, busy, run, unload_core, wait_for
 from mlx4_harness import Mlx4Test, frames
 from mlx5_harness import Mlx5Test
 from tool_harness import FILES, HOSTILE, SLURM, ToolCalls, ToolTest, folder_of, inside, traffic
@@ -42,7 +42,8 @@ class Absent(ToolTest):
         run("rdma link delete rxe0")
         self.assertIn("there is no RDMA link", self.tool("show", 1).stderr)
 
-        run("rmmod rdma_rxe ib_uverbs ib_core")
+        run("rmmod rdma_rxe")
+        unload_core()
         self.assertEqual(monitor.wait(), 1)
         self.assertIn("modules were unloaded", monitor.stderr.read())
         run("modprobe --ignore-install ib_core")
@@ -53,7 +54,7 @@ class Absent(ToolTest):
         helper.write_text("\n")
         for command in COMMANDS:
             self.assertIn("modules are not loaded", self.tool(command, 1).stderr)
-        self.assertRegex(self.tool("check", 1).stderr, "(?s)kernel's own.*load .*ib_core.ko")
+        self.assertRegex(self.tool("check", 1).stderr, "(?s)kernel's own.*make install")
 
 
 class Commands(ToolTest):

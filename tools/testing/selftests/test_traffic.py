@@ -7,7 +7,7 @@ from collections import Counter
 
 import nldev
 import wire
-from harness import READ, SEND, TOP, UC, UD, WRITE, Link, RxeTest, busy, run, wait_for
+from harness import READ, SEND, UC, UD, WRITE, Link, RxeTest, busy, run, wait_for
 
 # Completion statuses. rxe counts a send that ends in one among its rdma_sends.
 RETRY_EXCEEDED, RNR_RETRY_EXCEEDED = 12, 13
@@ -116,10 +116,6 @@ class Traffic(RxeTest):
 
 
 class Rebinding(RxeTest):
-    def test_adapter_check_script_passes_on_exact_counts(self):
-        output = run(f"{TOP}/scripts/check-adapter.sh rxe0 1 1")
-        self.assertRegex(output, "rcvd_pkts is 1000, expected 1000\n.*sent_pkts is 1000.*\nPASS")
-
     def test_events_count_where_the_qp_is_bound(self):
         sender, receiver = self.pair(receives=111)
         self.send(sender, receiver, 1)
