@@ -38,6 +38,38 @@ modules: $(kernel)
 deps: ## install the Debian packages that building and testing need
 	@scripts/install-deps.sh
 
+ifeq ($(DESTDIR)$(KSRC),)
+install: ## build for the installed kernels, and install; or with DESTDIR= or KSRC=, what "make" builds
+	@scripts/refuse-ofed.sh
+	@scripts/install-deps.sh host
+	@$(MAKE) $(tool)
+	@scripts/host-modules.sh install
+	@scripts/host-files.sh install
+else
+install: all
+	@scripts/host-modules.sh install $(kdir) $(out)/modules
+	@scripts/host-files.sh install
+endif
+
+uninstall: ## remove what install has installed; both obey DESTDIR= and PREFIX=
+	@scripts/host-modules.sh uninstall
+	@scripts/host-files.sh uninstall
+
+deb: ## build the packages rdma-counters and rdma-counters-dkms, in build/deb/
+	@scripts/install-deps.sh deb
+	@scripts/build-deb.sh build/deb
+
+patches: $(kernel) ## write a series for the kernel's own tree, in build/patches/
+	@scripts/install-deps.sh patches
+	@scripts/export-patches.sh $(ksrc) $(out)/patches
+
+# Later kernels' extension for kernel-doc needs their own tree.
+docs: ## build the manual, in build/docs/
+	@scripts/install-deps.sh docs
+	@source=$$(scripts/fetch-debian.sh kernel 6.12)/source && KSRC=$$source srctree=$$source \
+		/usr/bin/python3 -m sphinx -q -W --keep-going -E Documentation build/docs
+	@echo "  DOCS     build/docs/index.html"
+
 demo: debian-guest ## show traffic being counted, in a guest
 	@echo "  BOOT     a guest with Debian's kernel and our modules"
 	@scripts/run-guest.py -- scripts/demo.sh
@@ -47,6 +79,13 @@ shell: debian-guest ## open a shell in that guest, with rxe0 ready
 
 test: debian-guest test-guest test-programs ## run the tests; T=PATTERN for some, FULL=1 for the slow ones too
 	@tools/testing/run-tests.py $(if $(T),'$(T)')
+
+test-install: deb ## install, reboot and remove, in a Debian guest with its own disk
+	@scripts/install-deps.sh test-install
+	@tools/testing/run-tests.py --suite install $(if $(T),'$(T)')
+
+test-in-tree: debian-guest patches ## apply build/patches/ to the kernel, and build that in three ways
+	@tools/testing/run-tests.py --suite in-tree $(if $(T),'$(T)')
 
 stress: test-guest kcsan-guest test-programs ## race everything under KASAN and KCSAN; SEED= OPERATIONS=
 	@tools/testing/run-tests.py --suite stress $(if $(T),'$(T)')
@@ -106,11 +145,11 @@ build/rdma-core/tests:
 build/prometheus/bin:
 	@$(call link,$(@D),scripts/fetch-debian.sh prometheus)
 
-$(tool): $(tool_sources) $(wildcard tools/rdma-counters/*.h) include/uapi/rdma/rdma_counters.h
+$(tool): $(tool_sources) $(wildcard tools/rdma-counters/*.h) include/uapi/rdma/rdma_counters.h VERSION
 	@mkdir -p $(@D)
 	@echo "  CC       $@"
-	@$(CC) -D_GNU_SOURCE -Iinclude/uapi $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ \
-		$(tool_sources) -lmnl -ljson-c -lncursesw -ltinfo
+	@$(CC) -D_GNU_SOURCE -DVERSION='"$(file <VERSION)"' -Iinclude/uapi $(CPPFLAGS) $(CFLAGS) \
+		$(LDFLAGS) -o $@ $(tool_sources) -lmnl -ljson-c -lkmod -lncursesw -ltinfo
 
 selftests := tools/testing/selftests
 build/testing/%: $(selftests)/%.c $(selftests)/verbs.c $(selftests)/verbs.h
@@ -121,5 +160,6 @@ build/testing/%: $(selftests)/%.c $(selftests)/verbs.c $(selftests)/verbs.h
 test-programs: build/iproute2/rdma build/rdma-core/tests build/prometheus/bin \
 	build/testing/qp_agent build/testing/stress_worker $(tool)
 
+.PHONY: install uninstall deb patches docs test-install test-in-tree
 .PHONY: all modules deps demo shell test stress coverage bench lint edit debian-guest \
 	test-guest gcov-guest kcsan-guest test-programs clean help

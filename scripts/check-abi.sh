@@ -70,7 +70,8 @@ changed=$(comm -23 <(echo "$stock") <(echo "$ours") | cut -d' ' -f1)
 [ -z "$changed" ] ||
 	die "the module ABI changed: $(wc -l <<<"$changed") export(s) differ in their $kept or are gone" \
 	    "$(head -n 8 <<<"$changed" | paste -sd' ')" \
-	    "The distribution's other RDMA modules would refuse to load, or crash. Undo the change to" \
-	    "a kernel type, or the new #include in a kernel file: see Documentation/contributing.rst."
+	    "The distribution's other RDMA modules would refuse to load, or crash." \
+	    "After a kernel update, install a newer rdma-counters. After an edit: undo the change to" \
+	    "a kernel type, or the new #include in a kernel file. See Documentation/contributing.rst."
 
 say ABI "all $(wc -l <<<"$stock") stock exports keep their $kept"

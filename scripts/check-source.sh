@@ -39,7 +39,7 @@ headers=$kdir
 if [ ! -d "$headers/include/rdma" ]; then
 	headers=$(cd "$kdir" && realpath "$(sed -n 's|^include \(.*\)/Makefile$|\1|p' Makefile)")
 fi
-for folder in include/rdma include/uapi/rdma include/linux/mlx4 include/linux/mlx5; do
+for folder in "${shared_headers[@]}"; do
 	differences=$(diff -rq "$ksrc/$folder" "$headers/$folder" 2>&1) ||
 		die "the source does not match the headers: ${differences%%$'\n'*}" \
 		    "${advice[@]}"

@@ -13,18 +13,11 @@ shift
 patches=$(patch_folder "$ksrc")
 work=$top/build/edit
 
-export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
-export GIT_AUTHOR_NAME=rdma-counters GIT_AUTHOR_EMAIL=rdma-counters@example.invalid
-export GIT_COMMITTER_NAME=$GIT_AUTHOR_NAME GIT_COMMITTER_EMAIL=$GIT_AUTHOR_EMAIL
-
 need_programs git rsync
 rm -rf "$work"
 copy_kernel_folders "$ksrc" "$work"
 cd "$work"
-git init -q -b main
-git add -A
-git commit -qm stock
-git tag stock
+start_git_repository
 while read -r name; do
 	git am -q "$patches/$name" ||
 		die "$name does not apply" "Edit it by hand until it does, then try again."

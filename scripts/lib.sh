@@ -58,6 +58,11 @@ kernel_folders=(drivers/infiniband/core drivers/infiniband/sw/rxe
 		drivers/infiniband/hw/mlx5 drivers/infiniband/hw/mlx4 include/rdma)
 # shellcheck disable=SC2034
 our_folders=(drivers include tools/testing/kunit)
+# What the source and the headers of one kernel must agree on.
+# shellcheck disable=SC2034
+shared_headers=(include/rdma include/uapi/rdma include/linux/mlx4 include/linux/mlx5)
+# shellcheck disable=SC2034
+module_names='ib_core|rdma_rxe|mlx5_ib|mlx4_ib'
 
 # copy_kernel_folders KSRC TREE, without what a build may have left in KSRC
 copy_kernel_folders() {
@@ -73,16 +78,49 @@ makefile_version() {
 	sed -nE 's/^(VERSION|PATCHLEVEL|SUBLEVEL) = //p' "$1" | paste -sd.
 }
 
+# series_of VERSION: 6.12, say
+series_of() {
+	grep -oE '^[0-9]+\.[0-9]+' <<<"$1" || echo "of unknown version"
+}
+
+supported_series() {
+	echo "Supported: $(cd "$top/patches" && echo *)"
+}
+
+need_series() {
+	[ -f "$top/patches/$1/series" ] || die "Linux $1 is not supported" "$(supported_series)"
+}
+
+installed_kernels() {
+	find /lib/modules/ -mindepth 2 -maxdepth 2 -name kernel -printf '%h\n' 2>/dev/null |
+		sed 's|.*/||' | sort -V
+}
+
+# kernel_identity RELEASE: changes with any new build of an installed kernel
+kernel_identity() {
+	echo "$1 $({ cat "/lib/modules/$1/build"/{Module.symvers,include/generated/uts*.h}
+		     dpkg-query -W "linux-headers-$1" || :; } 2>/dev/null | sha256sum | cut -c1-16)"
+}
+
+# In the current folder, with its files as the commit "stock", and none of the user's settings.
+start_git_repository() {
+	export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=/dev/null
+	export GIT_AUTHOR_NAME=rdma-counters GIT_AUTHOR_EMAIL=rdma-counters@example.invalid
+	export GIT_COMMITTER_NAME=$GIT_AUTHOR_NAME GIT_COMMITTER_EMAIL=$GIT_AUTHOR_EMAIL
+
+	git init -q -b main
+	git add -A
+	git commit -qm stock
+	git tag stock
+}
+
 # patch_folder KSRC
 patch_folder() {
-	local version
+	local series
 
 	[ -f "$1/Makefile" ] ||
 		die "$1 is not a kernel source tree" "Set KSRC to the top of one."
-	version=$(makefile_version "$1/Makefile")
-	if [ -z "$version" ] || [ ! -f "$top/patches/${version%.*}/series" ]; then
-		die "Linux ${version:-of unknown version} in $1 is not supported" \
-		    "Supported: $(cd "$top/patches" && echo *)"
-	fi
-	echo "$top/patches/${version%.*}"
+	series=$(series_of "$(makefile_version "$1/Makefile")")
+	need_series "$series"
+	echo "$top/patches/$series"
 }

@@ -20,7 +20,7 @@ mapfile -t c_files < <(ours '*.[ch]' drivers include tools/testing/kunit)
 mapfile -t tool_files < <(ours '*.[ch]' tools | grep -v /kunit/)
 mapfile -t kernel_files < <(ours '*.[ch]' drivers include)
 mapfile -t shell_files < <(ours '*.sh' scripts tools)
-mapfile -t python_files < <(ours '*.py' scripts tools)
+mapfile -t python_files < <(ours '*.py' Documentation scripts tools)
 
 checkpatch=("$ksrc/scripts/checkpatch.pl" --no-tree --strict --quiet --show-types)
 
@@ -37,13 +37,13 @@ say LINT kernel-doc
 "$ksrc/scripts/kernel-doc" -none -Wall -Werror "${kernel_files[@]}"
 
 say LINT shellcheck
-shellcheck -x .ci/run "${shell_files[@]}"
+shellcheck -x .ci/run debian/*.p{ostinst,rerm} "${shell_files[@]}"
 
 say LINT flake8
 flake8 "${python_files[@]}"
 
 say LINT mypy
-mypy --strict --cache-dir build/mypy scripts/*.py
+mypy --strict --cache-dir build/mypy scripts/*.py Documentation/conf.py
 
 say LINT "sparse and W=1"
 tree=$top/build/lint

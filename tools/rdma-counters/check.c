@@ -5,14 +5,16 @@
 
 #include "netlink.h"
 
-static void explain_modules(void)
+static void explain_modules(bool reboot_is_due)
 {
 	say("the rdma-counters modules are not loaded");
+	if (reboot_is_due)
+		return;
+
 	if (!access("/sys/module/ib_core", F_OK))
-		fputs("The ib_core in use is the kernel's own. Stop what uses RDMA, and unload it\n"
-		      "with the modules that 'lsmod' lists as its users.\n", stderr);
-	fputs("Build the modules for this kernel with 'make'. Then load build/modules/ib_core.ko,\n"
-	      "and from the same folder your adapter's driver: mlx5_ib, mlx4_ib or rdma_rxe.\n",
+		fputs("The ib_core in use is the kernel's own.\n", stderr);
+	fputs("Install the modules for this kernel, with 'make install' or the package\n"
+	      "rdma-counters-dkms. Then reboot, or load your adapter's driver if none is loaded.\n",
 	      stderr);
 }
 
@@ -76,12 +78,17 @@ static void print_misses(const struct port *port)
 
 int cmd_check(const struct options *options)
 {
+	const char *stale = module_awaiting_reboot();
 	int status = EXIT_FAILURE;
 	const struct port *port;
 	struct ports ports;
 
+	if (stale)
+		printf("A reboot is due: the %s that is loaded is not the one installed.\n", stale);
+	fflush(stdout);
+
 	if (!family_look_up()) {
-		explain_modules();
+		explain_modules(stale);
 		return EXIT_FAILURE;
 	}
 

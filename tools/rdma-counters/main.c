@@ -8,8 +8,6 @@
 
 #include "tool.h"
 
-#define VERSION "0.1.0"
-
 static const char help[] =
 	"usage: rdma-counters COMMAND [LINK] [OPTION...]\n"
 	"Account RDMA traffic to jobs. A LINK is DEV/PORT; without one, all are meant.\n"

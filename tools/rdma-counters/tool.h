@@ -153,6 +153,9 @@ void json_print_accounts(FILE *out, const struct accounts *accounts);
 void managers_patterns(struct options *options);
 char *managers_job_id(const char *cgroup, const char **label);
 
+/* modules.c */
+const char *module_awaiting_reboot(void);
+
 /* ports.c */
 bool link_parse(struct link *link, const struct nlattr *attr);
 void link_finish(struct link *link);

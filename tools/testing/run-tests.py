@@ -21,7 +21,7 @@ HERE = Path(__file__).resolve().parent
 GUEST = [str(HERE.parent.parent / "scripts/run-guest.py"), "--bare", "--timeout=1500"]
 BOTH_MODELS = ["--model=mlx5", "--model=mlx4"]
 
-RXE = ["modes", "traffic", "scale", "namespaces", "requests", "lifetime"]
+RXE = ["modes", "traffic", "adapter_check", "scale", "namespaces", "requests", "lifetime"]
 MLX5 = ["mlx5_sets", "mlx5_steering"]
 ACCOUNTS = ["accounts", "accounts_models"]
 HOSTILE = ["fuzz", "allocations"]
@@ -77,7 +77,8 @@ def test_suite(slow_too):
     slow = slow_checked_groups("test") + [
         selftests("debian", BOTH_MODELS, ACCOUNTS),
         selftests("debian", ["--model=mlx5"], ["mlx5_faults", "mlx5_stock"]),
-        selftests("debian", ["--model=mlx5", "--model=mlx5_second"], ["mlx5_functions"])]
+        selftests("debian", ["--model=mlx5", "--model=mlx5_second"], ["mlx5_functions"]),
+        ("host", python_tests([], "host", ["shipping"]))]
     rxe, stress, kunit = checked_groups("test")
     return [slow * slow_too + [
         rxe,
@@ -112,8 +113,15 @@ def coverage_suite(_):
     return [slow_checked_groups("gcov") + checked_groups("gcov")]
 
 
+def host_suite(*names):
+    runner = ["env", "SECONDS_FOR_A_TEST=5400"]
+    return lambda _: [[("host", python_tests(runner, "host", [name])) for name in names]]
+
+
 # Each gives stages, which run one after another.
-SUITES = {"test": test_suite, "stress": stress_suite, "coverage": coverage_suite}
+SUITES = {"test": test_suite, "stress": stress_suite, "coverage": coverage_suite,
+          "install": host_suite("install_packages", "install_clone"),
+          "in-tree": host_suite("in_tree")}
 
 
 def run(group, command):

@@ -9,9 +9,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[3]
-SOURCE = (TOP / "build/debian-kernel/source").resolve()
-HEADERS = (TOP / "build/debian-kernel/headers").resolve()
+from places import BUILD, HEADERS, OUT, SERIES, SOURCE, TOP
+
 CORE = "drivers/infiniband/core"
 
 
@@ -40,7 +39,7 @@ class Build(unittest.TestCase):
         self.assertNotEqual(result.returncode, 0)
         for message in messages:
             self.assertIn(message, result.stdout)
-        self.assertEqual(list(self.repo.glob("build/modules/*")), [])
+        self.assertEqual(list(self.repo.glob(f"{OUT}/modules/*")), [])
 
     def own_source(self):
         self.source = self.folder / "source"
@@ -78,8 +77,8 @@ class Build(unittest.TestCase):
         self.assert_stops("does not match the headers", "restrack.h", "Set KSRC")
 
     def test_unsupported_kernel_stops_the_build(self):
-        replace(self.own_source() / "Makefile", "VERSION = 6", "VERSION = 5")
-        self.assert_stops("Linux 5.12", "Supported: 6.12")
+        replace(self.own_source() / "Makefile", "\nVERSION = ", "\nVERSION = 1")
+        self.assert_stops(f"Linux 1{SERIES}", "Supported: 6.12 7.3")
 
     def test_kernel_without_a_needed_option_stops_the_build(self):
         self.headers = self.folder / "headers"
@@ -92,10 +91,10 @@ class Build(unittest.TestCase):
             self.assert_stops(line[:-2], "Build it with")
 
     def test_patch_that_does_not_apply_stops_the_build(self):
-        replace(self.own_source() / CORE / "verbs.c", "unbind_qp(qp, true)", "unbind_qp(qp, 1)")
+        replace(self.own_source() / CORE / "verbs.c", "counter_unbind_qp(qp,", "counter_unbind(qp,")
         self.assert_stops("does not apply", "verbs.c", "port the patch")
 
-    def test_changed_crc_stops_the_build(self):
+    def test_changed_struct_stops_the_build(self):
         self.build_one_file_only("mr_pool")
         self.own_headers("ib_mr_pool_get")
         self.assertIn("all 1 stock exports keep", self.make("KBUILD_MODPOST_WARN=1").stdout)
@@ -105,22 +104,21 @@ class Build(unittest.TestCase):
         self.assertEqual(edit.returncode, 0, edit.stdout)
         result = self.make("KBUILD_MODPOST_WARN=1")
         self.assertNotEqual(result.returncode, 0)
-        self.assertRegex(result.stdout, "ABI changed.*\n +ib_mr_pool_get\n.*Undo the change")
-        self.assertFalse((self.repo / "build/modules").exists())
+        self.assertRegex(result.stdout, "(?s)ABI changed.*\n +ib_mr_pool_get\n.*undo the change")
+        self.assertFalse((self.repo / OUT / "modules").exists())
 
     def test_genksyms_trick_stops_the_build(self):
         replace(self.repo / CORE / "counters.h", "#define", "#ifndef __GENKSYMS__\n#endif\n#define")
-        result = self.run_in_repo("scripts/check-abi.sh", *[HEADERS / "Module.symvers"] * 2)
+        result = self.run_in_repo("scripts/check-abi.sh", SOURCE, HEADERS, BUILD / "tree")
         self.assertNotEqual(result.returncode, 0)
         self.assertIn("would hide a changed layout", result.stdout)
 
     def test_kernel_without_symbol_versions_is_not_called_checked(self):
-        result = self.run_in_repo("scripts/check-abi.sh",
-                                  TOP / "build/test-kernel/headers/Module.symvers",
-                                  TOP / "build/test/tree/Module.symvers")
+        result = self.run_in_repo("scripts/check-abi.sh", SOURCE, BUILD / "test-kernel/headers",
+                                  BUILD / "test/tree")
         self.assertEqual(result.returncode, 0)
         self.assertIn("NOT verified", result.stdout)
-        self.assertNotIn("keep their CRC", result.stdout)
+        self.assertNotIn("keep their", result.stdout)
 
     def test_edit_rebuilds_one_file_and_errors_name_it(self):
         self.build_one_file_only("counters_optional")
@@ -135,13 +133,15 @@ class Build(unittest.TestCase):
         result = self.make("edit", f"FILE={CORE}/netlink.c",
                            "EDITOR=sed -i s/needs.CAP_NET_ADMIN/wants_more/")
         self.assertEqual(result.returncode, 0, result.stdout)
-        changed = [patch for patch in (self.repo / "patches/6.12").iterdir()
-                   if patch.read_text() != (TOP / "patches/6.12" / patch.name).read_text()]
+        changed = [patch for patch in (self.repo / "patches" / SERIES).iterdir()
+                   if patch.read_text() != (TOP / "patches" / SERIES / patch.name).read_text()]
         self.assertEqual(["wants_more" in patch.read_text() for patch in changed], [True])
 
     def test_generated_files_follow_the_netlink_spec(self):
         out = self.folder / "out"
-        subprocess.run([TOP / "scripts/generate-netlink.sh", SOURCE, out], check=True)
+        oldest = subprocess.check_output([TOP / "scripts/fetch-debian.sh", "kernel", "6.12"],
+                                         text=True).strip()
+        subprocess.run([TOP / "scripts/generate-netlink.sh", f"{oldest}/source", out], check=True)
         files = [file.relative_to(out) for file in out.rglob("*.[ch]")]
         self.assertEqual(len(files), 3)
         for file in files:
@@ -149,7 +149,7 @@ class Build(unittest.TestCase):
 
     def test_compilation_database_names_our_files(self):
         entries = json.loads(subprocess.check_output(
-            [TOP / "scripts/compile-commands.py", HEADERS, TOP / "build/tree"]))
+            [TOP / "scripts/compile-commands.py", HEADERS, BUILD / "tree"]))
         files = {Path(entry["file"]) for entry in entries}
         self.assertLessEqual(set(TOP.glob("drivers/**/*.c")), files)
-        self.assertIn(TOP / "build/tree" / CORE / "verbs.c", files)
+        self.assertIn(BUILD / "tree" / CORE / "verbs.c", files)

@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What an operator does and sees, whichever way the modules are installed."""
+
+import json
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from debian_guest import Guest, in_chroot
+
+TOP = Path(__file__).resolve().parents[3]
+ADD_LINK = """modprobe -a dummy rdma_rxe; ip link add lan type dummy
+    ip address add 192.0.2.1/24 dev lan; ip link set lan up
+    rdma link add rxe0 type rxe netdev lan"""
+PINGPONG = "ibv_rc_pingpong -d rxe0 -g 1 -e -n 50 -s 1000"
+OFED = "/lib/modules/$(uname -r)/extra/mlx_compat.ko"
+
+
+class InstallTest(unittest.TestCase):
+    """A subclass has the commands install and remove, fill_share(), and the modules' folder."""
+
+    def setUp(self):
+        system = subprocess.check_output(TOP / "scripts/build-disk.sh", text=True)
+        self.system = Path(system.strip())
+        self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/var/tmp")))
+        self.share = self.scratch / "share"
+        self.share.mkdir()
+        self.fill_share()
+        in_chroot(self.system, self.share, self.scratch / "chroot", self.install)
+        self.guest = self.boot(self.system / "disk.img")
+
+    def boot(self, disk):
+        guest = Guest(disk, self.share, Path(tempfile.mkdtemp(dir=self.scratch)))
+        self.addCleanup(guest.stop)
+        guest.boot()
+        return guest
+
+    def replaced(self):
+        """Those of the loaded modules that are not the distribution's."""
+        return self.guest.run("grep -l O /sys/module/*/taint | cut -d/ -f4 || :").split()
+
+    def in_initramfs(self):
+        return self.guest.run("lsinitramfs /boot/initrd.img-* | grep /ib_core.ko | cut -d/ -f5-")
+
+    def install_on_a_busy_host(self):
+        self.guest.run(f"install -D /dev/null {OFED}")
+        self.assertIn("MLNX_OFED or DOCA is installed", self.guest.run(self.install, False))
+        self.guest.run(f"rm {OFED}; test ! -e /lib/modules/$(uname -r)/updates")
+
+        self.guest.run(ADD_LINK)
+        self.assertIn("REBOOT", self.guest.run(self.install))
+        self.assertIn("rxe0", self.guest.run("rdma link"))
+        self.assertEqual(self.replaced(), [])
+        self.assertIn("A reboot is due", self.guest.run("rdma-counters check", False))
+        self.assertIn(f"{self.folder}/ib_core.ko", self.in_initramfs())
+
+    def assert_counts_a_job(self):
+        self.guest.run(f"{ADD_LINK}; modprobe -a mlx5_ib mlx4_ib rpcrdma")
+        self.assertEqual(self.replaced(), ["ib_core", "mlx4_ib", "mlx5_ib", "rdma_rxe"])
+        self.guest.run("""timeout 120 sh -c '
+            until rdma-counters check | grep "accounting: *on"; do sleep 1; done'""")
+        self.assertNotIn("reboot", self.guest.run("rdma-counters check"))
+
+        self.guest.run(f"systemd-run --wait --unit=job sh -c "
+                       f"'{PINGPONG} & until {PINGPONG} 127.0.0.1; do sleep 1; done; wait'")
+        (job,) = [row for row in json.loads(self.guest.run("rdma-counters show --json"))
+                  if row["cgroup"]]
+        self.assertEqual((job["cgroup"], job["state"], job["stats"]["rdma_recvs"]),
+                         ("/system.slice/job.service", "ended", 100))
+
+        metrics = self.guest.run("""mkdir -p /var/lib/prometheus/node-exporter
+            cd /var/lib/prometheus/node-exporter; systemctl enable --now rdma-counters-metrics.timer
+            timeout 120 sh -c 'until cat *.prom; do sleep 1; done'""")
+        self.assertRegex(metrics, r'job\.service.*field="rdma_recvs"} 100\n')
+
+    def assert_stock_after_reboot(self):
+        self.assertRegex(self.in_initramfs(), r"^kernel/\S*\n$")
+        self.guest.reboot()
+        self.guest.run(f"{ADD_LINK}; modprobe -a mlx5_ib mlx4_ib rpcrdma")
+        self.assertEqual(self.replaced(), [])
+        self.guest.run("test -z \"$(find /lib/modules/*/ -path '*/updates/*' -type f)\"")
+
+    def remove_from_a_busy_host(self):
+        self.assertIn("REBOOT", self.guest.run(self.remove))
+        self.assertIn("ib_core", self.replaced())

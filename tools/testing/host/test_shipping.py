@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What leaves the checkout: staged files, packages, the series and the manual."""
+
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from places import BUILD, HEADERS, SOURCE, TOP
+
+
+def attempt(*command):
+    return subprocess.run(command, cwd=TOP, text=True, stdout=subprocess.PIPE,
+                          stderr=subprocess.STDOUT)
+
+
+def files(folder):
+    return sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
+
+
+class Shipping(unittest.TestCase):
+    maxDiff = None
+
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.release = HEADERS.name.removeprefix("linux-headers-")
+        self.modules = self.folder / "lib/modules" / self.release
+
+    def succeed(self, *command):
+        result = attempt(*command)
+        self.assertEqual(result.returncode, 0, result.stdout)
+        return result.stdout
+
+    def stage(self, target):
+        return attempt("make", target, f"DESTDIR={self.folder}", "PREFIX=/opt/x")
+
+    def test_install_and_uninstall_obey_destdir_and_prefix(self):
+        self.assertEqual(self.stage("install").returncode, 0)
+        units = "opt/x/lib/systemd/system/rdma-counters-"
+        self.assertEqual(files(self.folder), [
+            "etc/default/rdma-counters",
+            *(f"lib/modules/{self.release}/updates/rdma-counters/{name}.ko"
+              for name in ("ib_core", "mlx4_ib", "mlx5_ib", "rdma_rxe")),
+            "opt/x/bin/rdma-counters",
+            f"{units}enable@.service", f"{units}metrics.service", f"{units}metrics.timer",
+            "opt/x/lib/udev/rules.d/90-rdma-counters.rules",
+            "opt/x/share/bash-completion/completions/rdma-counters",
+            "opt/x/share/man/man8/rdma-counters.8",
+            "opt/x/share/rdma-counters/prometheus-rules.yml"])
+        self.assertIn("\nExecStart=/opt/x/bin/rdma-counters enable",
+                      (self.folder / f"{units}enable@.service").read_text())
+        self.assertEqual(self.stage("uninstall").returncode, 0)
+        self.assertEqual(files(self.folder), [])
+
+    def test_settings_of_the_operator_are_kept(self):
+        settings = self.folder / "etc/default/rdma-counters"
+        settings.parent.mkdir(parents=True)
+        settings.write_text("ENABLE_OPTIONS=--bytes\n")
+        for target in ("install", "uninstall"):
+            self.assertEqual(self.stage(target).returncode, 0)
+            self.assertEqual(settings.read_text(), "ENABLE_OPTIONS=--bytes\n")
+
+    def test_install_over_other_modules_is_refused_whole(self):
+        (self.modules / "updates/dkms").mkdir(parents=True)
+        for name, reason in (("mlx_compat.ko", "MLNX_OFED or DOCA"),
+                             ("mlx5_ib.ko.xz", "other replacements")):
+            (other := self.modules / "updates/dkms" / name).touch()
+            result = self.stage("install")
+            self.assertNotEqual(result.returncode, 0)
+            self.assertIn(reason, result.stdout)
+            other.unlink()
+            self.assertEqual(files(self.folder), [])
+
+    def test_unsupported_kernel_is_told_the_supported_ones(self):
+        for command in (["make", "KERNEL=5.15"], ["scripts/build-for-host.sh", "5.15.0-1-amd64"]):
+            result = attempt(*command)
+            self.assertNotEqual(result.returncode, 0)
+            self.assertRegex(result.stdout, r"Linux 5.15 is not supported\.?\s+Supported: 6.12 7.3")
+
+    def test_packages_are_clean_under_lintian(self):
+        self.succeed("scripts/build-deb.sh", self.folder / "deb")
+        self.assertEqual(sorted(file.name.split("_")[0] for file in self.folder.glob("deb/*.deb")),
+                         ["rdma-counters", "rdma-counters-dkms"])
+        self.succeed("lintian", "--allow-root", "--fail-on=error,warning",
+                     *self.folder.glob("deb/*.changes"))
+
+    def test_series_is_fit_to_mail(self):
+        self.succeed("make", "patches")
+        cover, *patches = sorted(BUILD.glob("patches/*"))
+        self.assertRegex(cover.read_text(), rf"Subject: \[PATCH 0/{len(patches)}\] RDMA: Exact")
+        text = "".join(patch.read_text() for patch in patches)
+        for file in TOP.glob("drivers/**/*.[ch]"):
+            self.assertIn(f"\n+++ b/{file.relative_to(TOP)}\n", text)
+        self.assertNotRegex(text + cover.read_text(), r"LINUX_VERSION|\*\*\* \w+ HERE|Signed-off")
+        (self.folder / "all.patch").write_text(text)
+        self.succeed("git", "-C", SOURCE, "apply", "--check", "--whitespace=error",
+                     self.folder / "all.patch")
+
+    def test_manual_explains_every_field(self):
+        drivers = "".join(file.read_text() for file in TOP.glob("drivers/*/[hs]w/*/*counters*.c"))
+        names = re.findall(r'(?:Q_FIELD\(|add_congestion\(table, )(\w+_\w+)|[{=,] "(\w+_\w+)"[,;]',
+                           drivers)
+        explained = re.findall(r"``(\w+)``", (TOP / "Documentation/fields.rst").read_text())
+        self.assertGreater(len(names), 80)
+        self.assertEqual({"".join(name) for name in names} - set(explained), set())
+
+    def test_manual_builds_without_warnings(self):
+        self.succeed("make", "docs")
+        self.assertIn("rdma_counter_set_provider", (TOP / "build/docs/providers.html").read_text())
+        self.assertIn('href="adapters.html#optional-fields"',
+                      (TOP / "build/docs/jobs.html").read_text())
