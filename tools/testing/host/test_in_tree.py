@@ -25,8 +25,8 @@ class InTree(unittest.TestCase):
         cls.tree = cls.folder / "linux"
         subprocess.run(["cp", "-a", "--reflink=auto", SOURCE, cls.tree], check=True)
         cls.shell("git init -q; git add -f drivers/infiniband include/rdma "
-                  "Documentation/infiniband tools/testing/selftests/Makefile; git commit -qm stock; "
-                  f"git am {BUILD}/patches/0*[1-9]-*.patch")
+                  "Documentation/infiniband tools/testing/selftests/Makefile; "
+                  f"git commit -qm stock; git am {BUILD}/patches/0*[1-9]-*.patch")
 
     @classmethod
     def shell(cls, script):
