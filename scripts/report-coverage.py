@@ -30,7 +30,8 @@ def line_counts(build: Path) -> dict[Path, Counter[int]]:
             profile.with_suffix(".gcno").unlink(missing_ok=True)
             profile.with_suffix(".gcno").symlink_to(notes)
         for profile in profiles or [notes]:
-            report = subprocess.check_output(["gcov", "--json-format", "--stdout", profile])
+            report = subprocess.check_output(["gcov", "--json-format", "--stdout", profile],
+                                             stderr=subprocess.DEVNULL)
             for file in json.loads(report)["files"]:
                 if file["file"].startswith(f"{TOP}/drivers/"):
                     for line in file["lines"]:
