@@ -75,9 +75,10 @@ static unsigned int below(struct thread *thread, unsigned int limit)
 	return rand_r(&thread->seed) % limit;
 }
 
+/* Failures are not counted: a device that has gone refuses verbs very fast. */
 static void verb(int error, const char *what)
 {
-	record->verbs++;
+	record->verbs += !error;
 	must(!error || record->may_fail, what, error);
 }
 
