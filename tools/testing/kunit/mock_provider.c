@@ -242,10 +242,13 @@ static int stock_update(struct rdma_counter *counter)
 
 static int stock_dealloc(struct rdma_counter *counter)
 {
-	struct mock_set *set = xa_erase(&stock_sets, counter->id);
+	struct mock_set *set;
 
-	if (set)
-		remove_set(to_mock(counter->device), set);
+	if (!counter->id)
+		return 0;
+
+	set = xa_erase(&stock_sets, counter->id);
+	remove_set(to_mock(counter->device), set);
 	kfree(set);
 	counter->id = 0;
 	return 0;
