@@ -38,6 +38,12 @@ if [ -z "$ksrc" ]; then
 fi
 [ -n "$out" ] || exit 0
 
+# A package's new files may be older than the last build, so kbuild cannot tell.
+identity=$(kernel_identity "$release")
+[ "$(cat "$out/built-for" 2>/dev/null)" = "$identity" ] || rm -rf "$out"
+mkdir -p "$out"
+echo "$identity" >"$out/built-for"
+
 if [ -z "$ksrc" ]; then
 	ksrc=$out/source
 	say UNPACK "$archive"
@@ -47,5 +53,5 @@ if [ -z "$ksrc" ]; then
 	mapfile -t parts < <(printf "linux-source-$series/%s\n" "${parts[@]}" | sort -u)
 	tar -xf "$archive" -C "$ksrc" --strip-components=1 --no-same-owner "${parts[@]}"
 fi
-say KERNEL "$(kernel_identity "$release")"
+say KERNEL "$identity"
 "$top/scripts/build-modules.sh" "$ksrc" "$kdir" "$out"

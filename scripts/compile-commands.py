@@ -26,11 +26,13 @@ def entry(kdir: Path, tree: Path, record: Path) -> dict[str, object] | None:
                        record.read_text())
     if not command or command[2].endswith((".mod.c", "module-common.c")):
         return None
-    source = Path(command[2])
+    # From 6.13 on kbuild runs in the tree, with relative paths.
+    directory = kdir if Path(command[2]).is_absolute() else tree
+    source = tree / command[2]
     ours = TOP / source.relative_to(tree)
     source = ours if ours.exists() else source
     words = [word for word in shlex.split(command[1]) if not GCC_ONLY.match(word)]
-    return {"directory": str(kdir), "file": str(source),
+    return {"directory": str(directory), "file": str(source),
             "arguments": words + ["-Wno-unknown-warning-option", str(source)]}
 
 

@@ -43,8 +43,11 @@ uninstall)
 	fi
 	rm -f "${places[@]/#/$destdir}"
 	[ ! -d "$destdir$prefix/share/rdma-counters" ] || rmdir "$destdir$prefix/share/rdma-counters"
-	# Settings that the operator has changed stay.
-	! cmp -s systemd/rdma-counters.default "$settings" || rm "$settings"
+	# Settings stay if the operator has changed them, or if they are the package's too.
+	if cmp -s systemd/rdma-counters.default "$settings" &&
+	   ! dpkg-query -S "$settings" &>/dev/null; then
+		rm "$settings"
+	fi
 	;;
 *) die "usage: host-files.sh install | uninstall" ;;
 esac

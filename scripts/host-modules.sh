@@ -27,7 +27,7 @@ refuse_others() {
 	other=$(find "$root/$1/" -regextype egrep -regex ".*/($module_names)\.ko.*" \
 		! -path "$root/$1/kernel/*" ! -path "$root/$1/$2/*" -print -quit 2>/dev/null || :)
 	[ -z "$other" ] || die "Linux $1 has other replacements for its RDMA modules: $other" \
-		"Remove those first."
+		"Remove those first. For DKMS, then run: dpkg-reconfigure rdma-counters-dkms"
 }
 
 refresh_initramfs() {
@@ -41,27 +41,50 @@ refresh_initramfs() {
 			update-initramfs -u -k "$1"
 		else
 			dracut --force "$image" "$1"
-		fi
+		fi || return
 	done
 }
 
+# If this fails after an install, undo that: our drivers cannot load on the stock
+# ib_core of an old initramfs. The other way round, stock drivers load on ours.
 after_change() {
 	[ -z "${DESTDIR:-}" ] || return 0
-	[ ! -d "$root/$1/kernel" ] || depmod "$1"
-	refresh_initramfs "$1"
+	[ ! -d "$root/$1/kernel" ] || depmod "$1" || return
+	refresh_initramfs "$1" || return
 	if [ "$1" = "$(uname -r)" ] && [ -d /sys/module/ib_core ]; then
 		say REBOOT "the RDMA modules that are loaded stay in use until then"
 		touch /run/reboot-required
 	fi
 }
 
-# copy_modules RELEASE MODULES. depmod sees none of them before it sees all.
-copy_modules() {
+remove_modules() {
 	rm -rf "${root:?}/$1/$folder"
-	find "$2" -regextype egrep -regex ".*/($module_names)\.ko" \
-		-exec install -D -m 644 -t "$root/$1/$folder" {} +
-	say INSTALL "$root/$1/$folder"
+	rmdir --ignore-fail-on-non-empty "$root/$1/${folder%/*}"
+	say REMOVE "$root/$1/$folder"
 	after_change "$1"
+}
+
+# copy_modules RELEASE MODULES: by way of a folder where no depmod looks
+copy_modules() {
+	local stage=$root/.rdma-counters
+
+	rm -rf "$stage"
+	find "$2" -regextype egrep -regex ".*/($module_names)\.ko" \
+		-exec install -D -m 644 -t "$stage" {} +
+	kernel_identity "$1" >"$stage/built-for"
+	mkdir -p "$root/$1/${folder%/*}"
+	rm -rf "${root:?}/$1/$folder"
+	mv "$stage" "$root/$1/$folder"
+	say INSTALL "$root/$1/$folder"
+	if ! after_change "$1"; then
+		remove_modules "$1" || :
+		die "could not finish installing for Linux $1, which keeps its stock modules"
+	fi
+}
+
+# is_stale RELEASE RECORD...: a kernel's package can change and keep its release
+is_stale() {
+	[ -f "$root/$1/build/Module.symvers" ] && ! grep -qsF "$(kernel_identity "$1")" "${@:2}"
 }
 
 install_built() {
@@ -77,6 +100,10 @@ install_everywhere() {
 
 	for release in $(installed_kernels); do
 		out=$top/build/host/$release
+		if [ -d "$root/$release/$folder" ] &&
+		   is_stale "$release" "$root/$release/$folder/built-for"; then
+			remove_modules "$release"
+		fi
 		if (refuse_others "$release" "$folder") &&
 		   "$top/scripts/build-for-host.sh" "$release" "$out"; then
 			copy_modules "$release" "$out/modules"
@@ -89,15 +116,10 @@ install_everywhere() {
 }
 
 uninstall() {
-	local modules release
+	local modules
 
 	for modules in "$root"/*/"$folder"; do
-		[ -d "$modules" ] || continue
-		release=$(basename "${modules%/"$folder"}")
-		rm -r "$modules"
-		rmdir --ignore-fail-on-non-empty "${modules%/*}"
-		say REMOVE "$modules"
-		after_change "$release"
+		[ ! -d "$modules" ] || remove_modules "$(basename "${modules%/"$folder"}")"
 	done
 }
 
@@ -105,19 +127,23 @@ dkms_has() {
 	dkms status "$dkms_name" -k "$1" | grep ", $1, .*: installed" >/dev/null
 }
 
-# A kernel's package can change and keep its release. Modules for the old one may not load.
-dkms_drop_if_stale() {
-	[ -f "$root/$1/build/Module.symvers" ] || return 0
-	! grep -qsF "$(kernel_identity "$1")" "/var/lib/dkms/$dkms_name/$1"/*/log/make.log || return 0
-	dkms remove "$dkms_name" -k "$1" >/dev/null
-	after_change "$1"
+dkms_drop() {
+	dkms remove "$dkms_name" -k "$1" >/dev/null && after_change "$1"
 }
 
-# Forced, as DKMS would otherwise judge each module's version by itself, and skip some.
-dkms_build() {
-	(refuse_others "$1" updates/dkms) && "$top/scripts/build-for-host.sh" "$1" || return
-	dkms install --force "$dkms_name" -k "$1" ||
-		! sed -n '/^error: /,$p' "/var/lib/dkms/$dkms_name/build/make.log" >&2
+dkms_serve() {
+	"$top/scripts/refuse-ofed.sh" && (refuse_others "$1" updates/dkms) &&
+		"$top/scripts/build-for-host.sh" "$1" || return
+
+	# Forced, as DKMS would otherwise judge each module's version by itself, and skip some.
+	if ! dkms install --force "$dkms_name" -k "$1"; then
+		sed -n '/^error: /,$p' "/var/lib/dkms/$dkms_name/build/make.log" >&2
+		return 1
+	fi
+	if ! after_change "$1"; then
+		dkms_drop "$1"
+		return 1
+	fi
 }
 
 # Never fails for one kernel's sake: apt would leave that kernel half installed.
@@ -125,15 +151,16 @@ dkms_install() {
 	local release
 
 	for release in $(installed_kernels); do
-		! dkms_has "$release" || dkms_drop_if_stale "$release"
-		! dkms_has "$release" || continue
-		if ! dkms_build "$release"; then
-			say SKIP "Linux $release will boot with its stock RDMA modules"
-			continue
+		if dkms_has "$release"; then
+			is_stale "$release" "/var/lib/dkms/$dkms_name/$release"/*/log/make.log ||
+				continue
+			dkms_drop "$release" || :
 		fi
-		after_change "$release"
-		! needs_signatures ||
+		if ! dkms_serve "$release"; then
+			say SKIP "Linux $release will boot with its stock RDMA modules"
+		elif needs_signatures; then
 			say WARNING "DKMS's key must be enrolled: mokutil --import /var/lib/dkms/mok.pub"
+		fi
 	done
 }
 

@@ -5,7 +5,7 @@
 set -euo pipefail
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-cache=${RDMA_COUNTERS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-counters}
+cache=${RDMA_COUNTERS_CACHE:-${XDG_CACHE_HOME:-${HOME:-/root}/.cache}/rdma-counters}
 export top cache PATH=$PATH:/usr/sbin:/sbin
 
 say() {
@@ -98,7 +98,7 @@ installed_kernels() {
 
 # kernel_identity RELEASE: changes with any new build of an installed kernel
 kernel_identity() {
-	echo "$1 $({ cat "/lib/modules/$1/build"/{Module.symvers,include/generated/uts*.h}
+	echo "$1 $({ cat "/lib/modules/$1/build"/{Module.symvers,include/generated/uts*.h} || :
 		     dpkg-query -W "linux-headers-$1" || :; } 2>/dev/null | sha256sum | cut -c1-16)"
 }
 

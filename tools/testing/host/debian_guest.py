@@ -10,7 +10,7 @@ from pathlib import Path
 
 # Compiling under emulation takes half an hour. With this, the guest finds the objects
 # that the same commands have made in a chroot; any difference in the input is a miss.
-ENVIRONMENT = ("export HOME=/root DEBIAN_FRONTEND=noninteractive DEBIAN_KERNEL_USE_CCACHE=1 "
+ENVIRONMENT = ("export DEBIAN_FRONTEND=noninteractive DEBIAN_KERNEL_USE_CCACHE=1 "
                "CCACHE_DIR=/mnt/ccache CCACHE_TEMPDIR=/tmp CCACHE_NOSTATS=1 "
                "CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime; ")
 
@@ -51,8 +51,9 @@ class Guest:
             "qemu-system-x86_64", "-kernel", self.from_disk("vmlinuz"),
             "-initrd", self.from_disk("initrd.img"), *shlex.split(f"""
             -nodefaults -no-reboot -display none -nic none -accel tcg -smp 2,sockets=2 -m 3G
-            -append 'root=/dev/vda rw console=ttyS0 quiet panic=-1 mitigations=off no_timer_check
-                     tsc=reliable cryptomgr.notests systemd.default_device_timeout_sec=900'
+            -append 'root=/dev/vda rw console=ttyS0 loglevel=5 panic=-1 mitigations=off
+                     no_timer_check tsc=reliable cryptomgr.notests
+                     systemd.default_device_timeout_sec=900'
             -drive file={self.disk},format=raw,if=virtio,cache=unsafe
             -virtfs local,path={self.share},mount_tag=share,security_model=none
             -serial file:{self.folder / 'console'} -chardev socket,id=control,fd={theirs.fileno()}

@@ -43,7 +43,7 @@ class InTree(unittest.TestCase):
         wanted = [f"CONFIG_{name}=y" for name in OPTIONS.split() if name not in without] + [
             f"CONFIG_{name}={drivers_as}" for name in
             DRIVERS.split() + ["IONIC", "INFINIBAND_IONIC"] * HAS_IONIC
-        ] + ["CONFIG_KUNIT=m", "CONFIG_RDMA_COUNTERS_KUNIT_TEST=m"]
+        ] + ["CONFIG_KUNIT=m", "CONFIG_RDMA_COUNTERS_KUNIT_TEST=m", "CONFIG_FRAME_WARN=2048"]
         config = self.folder / "out/.config"
         self.shell("kbuild tinyconfig")
         config.write_text(config.read_text() + "\n".join(wanted) + "\n")

@@ -7,9 +7,9 @@ from install_harness import TOP, InstallTest
 
 
 class Clone(InstallTest):
-    install = """cd; [ -d rdma-counters ] || git clone file:///mnt/rdma-counters.git
+    install = """cd /root; [ -d rdma-counters ] || git clone file:///mnt/rdma-counters.git
         make -C rdma-counters install"""
-    remove = "cd; make -C rdma-counters uninstall"
+    remove = "cd /root; make -C rdma-counters uninstall"
     folder = "updates/rdma-counters"
 
     def fill_share(self):

@@ -40,8 +40,8 @@ class Shipping(unittest.TestCase):
         units = "opt/x/lib/systemd/system/rdma-counters-"
         self.assertEqual(files(self.folder), [
             "etc/default/rdma-counters",
-            *(f"lib/modules/{self.release}/updates/rdma-counters/{name}.ko"
-              for name in ("ib_core", "mlx4_ib", "mlx5_ib", "rdma_rxe")),
+            *(f"lib/modules/{self.release}/updates/rdma-counters/{name}"
+              for name in ("built-for", "ib_core.ko", "mlx4_ib.ko", "mlx5_ib.ko", "rdma_rxe.ko")),
             "opt/x/bin/rdma-counters",
             f"{units}enable@.service", f"{units}metrics.service", f"{units}metrics.timer",
             "opt/x/lib/udev/rules.d/90-rdma-counters.rules",

@@ -55,7 +55,8 @@ class Adapter:
 
     def load(self, stock=()):
         """stock names the modules to take from the kernel: "driver", and perhaps "core"."""
-        if self.stock is not None and "core" in set(stock) ^ set(self.stock):
+        taint = Path("/sys/module/ib_core/taint")
+        if taint.exists() and ("O" in taint.read_text()) == ("core" in stock):
             self.unload()
             unload_core()
         if self.stock != stock:

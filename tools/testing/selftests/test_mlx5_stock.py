@@ -5,7 +5,7 @@ import itertools
 import os
 from pathlib import Path
 
-from harness import RAW_PACKET, RC, UC, attempt, busy, run
+from harness import NEW_KERNEL, RAW_PACKET, RC, UC, attempt, busy, run
 from mlx5_harness import BYTES, CE, CNP, NEW_FIELDS, PACKETS, STOCK, Mlx5Test
 
 CAPABILITIES = ["out_of_seq_cnt", "retransmission_q_counters", "enhanced_error_q_counters",
@@ -14,12 +14,14 @@ CAPABILITIES = ["out_of_seq_cnt", "retransmission_q_counters", "enhanced_error_q
 COUNTER_COMMANDS = ["ALLOC_Q_COUNTER", "DEALLOC_Q_COUNTER", "RTS2RTS_QP", "MODIFY_RQ",
                     "ALLOC_FLOW_COUNTER", "DEALLOC_FLOW_COUNTER"]
 
+STOCK_QUERIES = 128 * (26 if NEW_KERNEL else 21) + 1
+
 # What is seen: (on stock, on ours). Everything else must be the same.
 DIFFERENCES = {
-    # Stock queries each counter once for each of the 21 fields.
-    "queries for a port read, 128 counters": (2689, 129),
+    # Stock queries each counter once for each field.
+    "queries for a port read, 128 counters": (STOCK_QUERIES, 129),
     # The same for each file.
-    "queries for every file, 128 counters": (2689, 129),
+    "queries for every file, 128 counters": (STOCK_QUERIES, 129),
     # Stock shows the 32 bits that the firmware has.
     "4294967290 + 10": (4, 4294967300),
     # Stock gives an error; we give the last totals.
@@ -34,9 +36,9 @@ DIFFERENCES = {
     # That packet's class needs a flow counter of its own.
     "commands to switch the fields on": ({"ALLOC_FLOW_COUNTER": 3}, {"ALLOC_FLOW_COUNTER": 4}),
     "commands to switch them off": ({"DEALLOC_FLOW_COUNTER": 3}, {"DEALLOC_FLOW_COUNTER": 4}),
-    # Stock 6.12 has no such fields.
-    "byte and packet fields": ([], NEW_FIELDS),
 }
+if not NEW_KERNEL:
+    DIFFERENCES["byte and packet fields"] = [], NEW_FIELDS
 
 
 class Stock(Mlx5Test):

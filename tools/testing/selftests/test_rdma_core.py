@@ -4,10 +4,10 @@
 import re
 from pathlib import Path
 
-from harness import TOP, RxeTest, Trace, attempt, run
+from harness import TOP, RxeTest, Trace, attempt, run, unload_core
 
 SUITE = TOP / "build/rdma-core/tests"
-MODULES = "rdma_rxe rdma_ucm rdma_cm ib_cm iw_cm ib_uverbs ib_core"
+MODULES = "rdma_rxe rdma_ucm rdma_cm ib_cm iw_cm"
 
 # It expects completions that it has not waited for, so it fails now and then on stock too.
 RACY = "tests.test_cq.CQTest.test_resize_cq"
@@ -34,6 +34,7 @@ runpy.run_path("{SUITE}/run_tests.py", run_name="__main__")' --dev rxe0 --gid 1 
         self.assertEqual(self.link.misses(), 0)
 
         run(f"rmmod {MODULES}")
+        unload_core()
         run("modprobe --ignore-install -a ib_core rdma_rxe")
         self.assertNotIn("O", Path("/sys/module/ib_core/taint").read_text())
         self.setUp()
