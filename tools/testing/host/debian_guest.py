@@ -12,7 +12,7 @@ from pathlib import Path
 # that the same commands have made in a chroot; any difference in the input is a miss.
 ENVIRONMENT = ("export DEBIAN_FRONTEND=noninteractive DEBIAN_KERNEL_USE_CCACHE=1 "
                "CCACHE_DIR=/mnt/ccache CCACHE_TEMPDIR=/tmp CCACHE_NOSTATS=1 "
-               "CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime; ")
+               "CCACHE_SLOPPINESS=include_file_mtime,include_file_ctime,locale; ")
 
 
 def in_chroot(system, share, scratch, command):
