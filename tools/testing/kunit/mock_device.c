@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
+#include <rdma/uverbs_ioctl.h>
 
 #include "../../../drivers/infiniband/core/core_priv.h"
 #include "mock.h"
@@ -126,11 +127,13 @@ struct ib_qp *mock_create_qp(struct mock_device *mock, enum ib_qp_type type,
 			     bool user)
 {
 	struct ib_qp_init_attr attr = { .qp_type = type };
-	struct ib_udata udata = {};
+	struct uverbs_attr_bundle bundle = {};
 
 	if (!user)
 		return ib_create_qp(&mock->pd, &attr);
-	return ib_create_qp_user(&mock->ibdev, NULL, &attr, &udata, NULL, NULL);
+
+	/* Older kernels take only the bundle's first member. */
+	return ib_create_qp_user(&mock->ibdev, NULL, &attr, (void *)&bundle, NULL, NULL);
 }
 EXPORT_SYMBOL_GPL(mock_create_qp);
 
