@@ -90,7 +90,7 @@ is_stale() {
 install_built() {
 	local release
 
-	release=$(make -s -C "$1" kernelrelease)
+	release=$(cut -d'"' -f2 "$1/include/generated/utsrelease.h")
 	refuse_others "$release" "$folder"
 	copy_modules "$release" "$2"
 }
