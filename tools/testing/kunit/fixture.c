@@ -122,5 +122,6 @@ void expect_reason(struct kunit *test, struct netlink_ext_ack *extack,
 }
 
 MODULE_DESCRIPTION("KUnit tests of the RDMA counters core");
-MODULE_IMPORT_NS(EXPORTED_FOR_KUNIT_TESTING);
+/* MODULE_IMPORT_NS() takes a name on some kernels and a string on others. */
+MODULE_INFO(import_ns, "EXPORTED_FOR_KUNIT_TESTING");
 MODULE_LICENSE("GPL");
