@@ -20,6 +20,8 @@ class Rxe(Rounds, GuestTest):
         self.stress()
 
     def make_link(self):
+        if self.link.sysfs.exists():
+            self.unload_driver()
         add_rxe_link()
 
     def unload_driver(self):
