@@ -4,7 +4,9 @@
 
 set -e
 if [ ! -e /sys/class/net/dummy0 ]; then
-	modprobe -a dummy crc32_generic
+	modprobe dummy
+	# Only older kernels have this module, and their rxe needs it.
+	modprobe -q crc32_generic || :
 	ip -batch - <<-END
 	link add dummy0 type dummy
 	address add 192.0.2.1/24 dev dummy0
