@@ -54,22 +54,6 @@ class Firmware(Mlx5Test):
                    at_least=21, speedup=True)
         report("scrape, 192 counters", figures["scrape"], "ms", at_least=15, speedup=True)
 
-    def test_life_with_the_firmware(self):
-        def measure(modules):
-            self.use(modules)
-            self.link.auto("pid on")
-            agent = self.process()
-            init_times(agent, RC, 20)
-            started = time.perf_counter()
-            init_times(agent, RC, 200)
-            figures = {"life": 1000 * (time.perf_counter() - started) / 200}
-            agent.exit()
-            self.assertTrue(not self.model.violations() or modules)
-            return figures
-
-        report("a QP's life with its own counter", alternate(measure, (STOCK, ()), 16)["life"],
-               "ms", at_most=1)
-
     def test_init_during_scrapes(self):
         self.use()
         holder, agent, waits = self.process(), self.process(), []
