@@ -10,9 +10,9 @@
 
 #if LINUX_VERSION_MAJOR >= 7
 #define rdma_compat_wq system_dfl_wq
-#define RDMA_COMPAT_AND_PORT , u32 port
+#define RDMA_COMPAT_WITH_PORT(...) (__VA_ARGS__, u32 port)
 #define RDMA_COMPAT_MLX5_COUNTER(fc) .counter = (fc)
-#define rdma_compat_mlx5_lists_acceleration(mdev) true
+#define RDMA_COMPAT_MLX5_ALWAYS_ACCEL true
 
 static inline bool rdma_compat_has_raw_cap(const struct ib_device *dev)
 {
@@ -41,9 +41,9 @@ static inline int rdma_compat_unbind_qp(struct ib_qp *qp, u32 port)
 }
 #else
 #define rdma_compat_wq system_unbound_wq
-#define RDMA_COMPAT_AND_PORT
+#define RDMA_COMPAT_WITH_PORT(...) (__VA_ARGS__)
 #define RDMA_COMPAT_MLX5_COUNTER(fc) .counter_id = mlx5_fc_id(fc)
-#define rdma_compat_mlx5_lists_acceleration(mdev) MLX5_CAP_GEN(mdev, roce_accl)
+#define RDMA_COMPAT_MLX5_ALWAYS_ACCEL false
 
 static inline bool rdma_compat_has_raw_cap(const struct ib_device *dev)
 {

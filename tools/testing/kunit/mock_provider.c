@@ -269,7 +269,7 @@ static int stock_add_set(struct rdma_counter *counter)
 	return ret;
 }
 
-static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp RDMA_COMPAT_AND_PORT)
+static int stock_bind RDMA_COMPAT_WITH_PORT(struct rdma_counter *counter, struct ib_qp *qp)
 {
 	bool first = !counter->id;
 	int ret = first ? stock_add_set(counter) : 0;
@@ -290,7 +290,7 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp RDMA_COMPAT
 	return 0;
 }
 
-static int stock_unbind(struct ib_qp *qp RDMA_COMPAT_AND_PORT)
+static int stock_unbind RDMA_COMPAT_WITH_PORT(struct ib_qp *qp)
 {
 	if (mock_call(to_mock(qp->device), MOCK_UNBIND))
 		return MOCK_ERROR;

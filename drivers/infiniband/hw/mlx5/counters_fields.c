@@ -69,7 +69,7 @@ static void add_q_fields(struct mlx5_core_dev *mdev,
 		MLX5_CAP_GEN(mdev, out_of_seq_cnt) ? sequence : NULL,
 		MLX5_CAP_GEN(mdev, retransmission_q_counters) ? retransmission : NULL,
 		MLX5_CAP_GEN(mdev, enhanced_error_q_counters) ? errors : NULL,
-		rdma_compat_mlx5_lists_acceleration(mdev) ? acceleration : NULL,
+		RDMA_COMPAT_MLX5_ALWAYS_ACCEL || MLX5_CAP_GEN(mdev, roce_accl) ? acceleration : NULL,
 	};
 	const struct q_field *field;
 	unsigned int i;
