@@ -64,12 +64,13 @@ static void add(struct mlx5_ib_fields *table, enum mlx5_ib_source source,
 static void add_q_fields(struct mlx5_core_dev *mdev,
 			 struct mlx5_ib_fields *table, bool vport)
 {
+	bool accelerates = RDMA_COMPAT_MLX5_ALWAYS_ACCEL || MLX5_CAP_GEN(mdev, roce_accl);
 	const struct q_field *groups[] = {
 		always,
 		MLX5_CAP_GEN(mdev, out_of_seq_cnt) ? sequence : NULL,
 		MLX5_CAP_GEN(mdev, retransmission_q_counters) ? retransmission : NULL,
 		MLX5_CAP_GEN(mdev, enhanced_error_q_counters) ? errors : NULL,
-		RDMA_COMPAT_MLX5_ALWAYS_ACCEL || MLX5_CAP_GEN(mdev, roce_accl) ? acceleration : NULL,
+		accelerates ? acceleration : NULL,
 	};
 	const struct q_field *field;
 	unsigned int i;
