@@ -2,6 +2,7 @@
 """What an operator does and sees, whichever way the modules are installed."""
 
 import json
+import shlex
 import subprocess
 import tempfile
 import unittest
@@ -14,6 +15,9 @@ ADD_LINK = """modprobe -a dummy rdma_rxe; ip link add lan type dummy
     ip address add 192.0.2.1/24 dev lan; ip link set lan up
     rdma link add rxe0 type rxe netdev lan"""
 PINGPONG = "ibv_rc_pingpong -d rxe0 -g 1 -e -n 50 -s 1000"
+JOB = f"""[Service]
+Type=oneshot
+ExecStart=sh -c '{PINGPONG} & until {PINGPONG} 127.0.0.1; do sleep 1; done; wait'"""
 OFED = "/lib/modules/$(uname -r)/extra/mlx_compat.ko"
 
 
@@ -62,8 +66,8 @@ class InstallTest(unittest.TestCase):
             until rdma-counters check | grep "accounting: *on"; do sleep 1; done'""")
         self.assertNotIn("reboot", self.guest.run("rdma-counters check"))
 
-        self.guest.run(f"systemd-run --wait --unit=job sh -c "
-                       f"'{PINGPONG} & until {PINGPONG} 127.0.0.1; do sleep 1; done; wait'")
+        self.guest.run(f"echo {shlex.quote(JOB)} >/run/systemd/system/job.service; "
+                       "systemctl start job")
         (job,) = [row for row in json.loads(self.guest.run("rdma-counters show --json"))
                   if row["cgroup"]]
         self.assertEqual((job["cgroup"], job["state"], job["stats"]["rdma_recvs"]),
