@@ -18,12 +18,15 @@
 
 #include "counters.h"
 
-static bool has_own_fields(const struct rdma_counter_port *port)
+/* Return: how many such sums a counter has; 0 if it has its port's fields. */
+static unsigned int num_sums(struct rdma_counter *counter)
 {
-	return port->num_port_fields < port->layout.num_fields;
+	const struct rdma_counter_port *port = to_core_counter(counter)->port;
+
+	return port->layout.num_fields - port->num_port_fields;
 }
 
-/* One for each of those fields, behind the driver's part. Guarded by @counter's lock. */
+/* One for each sum, behind the driver's part. Guarded by @counter's lock. */
 static u64 *corrections(struct rdma_counter *counter)
 {
 	return (void *)counter + ALIGN(rdma_compat_counter_size(counter->device), sizeof(u64));
@@ -45,6 +48,37 @@ static int stock_read_port(struct ib_device *dev, u32 port_num, u64 *values)
 	return 0;
 }
 
+struct update {
+	struct work_struct work;
+	struct rdma_counter *counter;
+	int ret;
+};
+
+static void do_update(struct work_struct *work)
+{
+	struct update *update = container_of(work, struct update, work);
+
+	update->ret = update->counter->device->ops.counter_update_stats(update->counter);
+}
+
+/*
+ * On a signal ionic stops waiting, but the device still writes to a buffer that
+ * may be freed next. So the query is left to a worker, which gets no signal.
+ */
+static int update_without_signals(struct rdma_counter *counter)
+{
+	struct update update = { .counter = counter };
+
+	if (current_work())
+		return counter->device->ops.counter_update_stats(counter);
+
+	INIT_WORK_ONSTACK(&update.work, do_update);
+	queue_work(rdma_compat_wq, &update.work);
+	flush_work(&update.work);
+	destroy_work_on_stack(&update.work);
+	return update.ret;
+}
+
 static int stock_alloc(struct rdma_counter *counter,
 		       struct netlink_ext_ack *extack)
 {
@@ -64,7 +98,7 @@ static void stock_free(struct rdma_counter *counter)
 
 static void free_scratch(struct rdma_counter *counter)
 {
-	if (IS_ERR(counter))
+	if (IS_ERR_OR_NULL(counter))
 		return;
 
 	stock_free(counter);
@@ -90,56 +124,69 @@ static struct rdma_counter *alloc_scratch(const struct rdma_counter_port *port)
 	return_ptr(counter);
 }
 
-/* Correct by the values of one unbound QP. Reading @counter would query every member. */
+/* Correct any sums by one unbound QP's values. Reading @counter would query every member. */
 static int correct(struct rdma_counter *counter, struct ib_qp *qp, int sign)
 {
 	const struct rdma_counter_port *port = to_core_counter(counter)->port;
-	struct rdma_counter *alone __free(free_scratch) = alloc_scratch(port);
+	struct rdma_counter *alone __free(free_scratch) = NULL;
 	int i, ret;
 
+	if (!num_sums(counter))
+		return 0;
+
+	alone = alloc_scratch(port);
 	ret = PTR_ERR_OR_ZERO(alone) ?: rdma_compat_bind_qp(alone, qp, port->num);
 	if (ret)
 		return ret;
 
-	ret = qp->device->ops.counter_update_stats(alone);
+	ret = update_without_signals(alone);
 	rdma_compat_unbind_qp(qp, port->num);
 	if (ret < 0)
 		return ret;
 
-	for (i = 0; i < port->layout.num_fields - port->num_port_fields; i++)
+	for (i = 0; i < num_sums(counter); i++)
 		corrections(counter)[i] += sign * alone->stats->value[i];
 	return 0;
 }
 
+static void copy_sums(struct rdma_counter *counter, u64 *values)
+{
+	const u64 *sums = counter->stats->value;
+	u64 *correction = corrections(counter);
+	unsigned int i;
+
+	for (i = 0; i < num_sums(counter); i++) {
+		/* A failed correction has left it below zero: start again from there. */
+		if ((s64)(sums[i] + correction[i]) < 0)
+			correction[i] = -sums[i];
+		values[i] = sums[i] + correction[i];
+	}
+}
+
 static int stock_read(struct rdma_counter *counter, u64 *values)
 {
-	const struct rdma_counter_port *port = to_core_counter(counter)->port;
-	unsigned int i, first = has_own_fields(port) ? port->num_port_fields : 0;
+	unsigned int num_port_fields = to_core_counter(counter)->port->num_port_fields;
 	const struct rdma_hw_stats *stats = counter->stats;
 	int ret;
 
 	guard(mutex)(&counter->lock);
 
-	ret = counter->device->ops.counter_update_stats(counter);
+	ret = num_sums(counter) ? update_without_signals(counter) :
+				  counter->device->ops.counter_update_stats(counter);
 	if (ret < 0)
 		return ret;
 
-	for (i = 0; i < umin(stats->num_counters, port->layout.num_fields - first); i++) {
-		values[first + i] = stats->value[i] + (first ? corrections(counter)[i] : 0);
-
-		/* A failed correction has left it below zero: start again from there. */
-		if (first && (s64)values[first + i] < 0) {
-			corrections(counter)[i] = -stats->value[i];
-			values[first + i] = 0;
-		}
-	}
+	if (num_sums(counter))
+		copy_sums(counter, values + num_port_fields);
+	else
+		memcpy(values, stats->value,
+		       umin(stats->num_counters, num_port_fields) * sizeof(*values));
 	return 0;
 }
 
 static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 		      u32 port_num, struct netlink_ext_ack *extack)
 {
-	bool is_sum = has_own_fields(to_core_counter(counter)->port);
 	int ret;
 
 	/* mlx5 would agree, but its QP 1 is software and would count nothing. */
@@ -150,12 +197,12 @@ static int stock_bind(struct rdma_counter *counter, struct ib_qp *qp,
 
 	guard(mutex)(&counter->lock);
 
-	ret = is_sum ? correct(counter, qp, -1) : 0;
+	ret = correct(counter, qp, -1);
 	if (ret)
 		return ret;
 
 	ret = rdma_compat_bind_qp(counter, qp, port_num);
-	if (ret && is_sum)
+	if (ret)
 		correct(counter, qp, 1);
 	return ret;
 }
@@ -169,7 +216,7 @@ static int stock_unbind(struct rdma_counter *counter, struct ib_qp *qp,
 
 	/* If the correction fails the sum falls, which only sets a new baseline. */
 	ret = rdma_compat_unbind_qp(qp, port_num);
-	if (!ret && has_own_fields(to_core_counter(counter)->port))
+	if (!ret)
 		correct(counter, qp, 1);
 	return ret;
 }
@@ -222,7 +269,7 @@ static struct rdma_hw_stats *alloc_stats(struct ib_device *dev, u32 port_num)
 }
 
 static int append_fields(struct rdma_counter_port *port,
-			 const struct rdma_hw_stats *stats)
+			 const struct rdma_hw_stats *stats, u8 usual_flags)
 {
 	struct rdma_counter_layout *layout = &port->layout;
 	struct rdma_counter_field *fields;
@@ -239,14 +286,12 @@ static int append_fields(struct rdma_counter_port *port,
 
 	for (i = 0; i < stats->num_counters; i++) {
 		const struct rdma_stat_desc *desc = &stats->descs[i];
-		u8 flags = 0;
+		u8 flags = usual_flags;
 
 		if (desc->flags & IB_STAT_FLAG_OPTIONAL)
 			flags = RDMA_COUNTER_FIELD_OPTIONAL | RDMA_COUNTER_FIELD_PORT_WIDE;
-		else if (stats == port->stock_stats && layout->hide_port_wide)
-			flags = RDMA_COUNTER_FIELD_GAUGE | RDMA_COUNTER_FIELD_PORT_WIDE;
-		else if (!layout->bindable || strstarts(desc->name, "vport_"))
-			flags = RDMA_COUNTER_FIELD_GAUGE;
+		else if (strstarts(desc->name, "vport_"))
+			flags |= RDMA_COUNTER_FIELD_GAUGE;
 		fields[layout->num_fields++] = (struct rdma_counter_field){ desc->name, 64, flags };
 	}
 	return 0;
@@ -256,19 +301,19 @@ static int append_fields(struct rdma_counter_port *port,
 static int append_fields_of_both(struct rdma_counter_port *port)
 {
 	struct rdma_counter *counter __free(free_scratch) = alloc_scratch(port);
-	int ret;
 
 	if (IS_ERR(counter))
 		return PTR_ERR(counter);
 
-	port->layout.hide_port_wide = counter->stats->descs != port->stock_stats->descs;
-	ret = append_fields(port, port->stock_stats);
-	if (ret || !port->layout.hide_port_wide)
-		return ret;
+	if (counter->stats->descs == port->stock_stats->descs)
+		return append_fields(port, port->stock_stats, 0);
 
+	port->layout.hide_port_wide = true;
 	port->priv_size = ALIGN(port->priv_size, sizeof(u64)) +
 			  counter->stats->num_counters * sizeof(u64);
-	return append_fields(port, counter->stats);
+	return append_fields(port, port->stock_stats,
+			     RDMA_COUNTER_FIELD_GAUGE | RDMA_COUNTER_FIELD_PORT_WIDE) ?:
+	       append_fields(port, counter->stats, 0);
 }
 
 /* Stands in for the describe operation, and owns what it describes. */
@@ -289,7 +334,8 @@ int rdma_counter_stock_init(struct rdma_counter_port *port)
 		.lifespan_ms = jiffies_to_msecs(stats->lifespan),
 		.bindable = port->num && can_bind(&dev->ops),
 	};
-	return port->layout.bindable ? append_fields_of_both(port) : append_fields(port, stats);
+	return port->layout.bindable ? append_fields_of_both(port) :
+				       append_fields(port, stats, RDMA_COUNTER_FIELD_GAUGE);
 }
 
 void rdma_counter_stock_destroy(struct rdma_counter_port *port)

@@ -2,6 +2,7 @@
 /*
  * The mock's counter sets, offered as a provider or through stock callbacks.
  */
+#include <linux/sched/signal.h>
 #include <rdma/rdma_counter_compat.h>
 
 #include "mock.h"
@@ -233,6 +234,9 @@ static int stock_update(struct rdma_counter *counter)
 {
 	u64 values[MOCK_FIELDS];
 	int ret;
+
+	if (to_mock(counter->device)->config.sums_qps && signal_pending(current))
+		return -EINTR;
 
 	ret = read_set(to_mock(counter->device), MOCK_READ, xa_load(&stock_sets, counter->id),
 		       values);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Registration, and the adapter for stock drivers. */
+#include <linux/sched/signal.h>
+
 #include "fixture.h"
 
 static void any_mix_of_statistics_registers(struct kunit *test)
@@ -141,6 +143,26 @@ static void stock_sum_of_qps_counts_each_event_once(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, counter_total(stays, own), 4321);
 }
 
+static void stock_sum_is_exact_under_signals(struct kunit *test)
+{
+	struct mock_config config = { .stock = true, .sums_qps = true };
+	struct mock_device *mock = add_device(test, config);
+	struct rdma_counter_port *port = port_of(mock, 1);
+	struct ib_qp *stays = add_qp(test, mock, IB_QPT_RC, true, 1);
+	struct ib_qp *leaves = add_qp(test, mock, IB_QPT_RC, true, 1);
+	u32 id = bind_new(test, port, stays);
+
+	allow_signal(SIGUSR1);
+	send_sig(SIGUSR1, current, 0);
+	KUNIT_EXPECT_TRUE(test, signal_pending(current));
+
+	KUNIT_EXPECT_EQ(test, rdma_counter_bind(port, leaves->qp_num, id, NULL), 0);
+	mock_event(leaves, MOCK_WIDE, 300);
+	KUNIT_EXPECT_EQ(test, destroy_qp(test, leaves), 0);
+	KUNIT_EXPECT_EQ(test, counter_total(stays, MOCK_PORT_WIDE + 1), 300);
+	disallow_signal(SIGUSR1);
+}
+
 static struct kunit_case providers_cases[] = {
 	KUNIT_CASE(any_mix_of_statistics_registers),
 	KUNIT_CASE(bad_provider_fails_registration),
@@ -149,6 +171,7 @@ static struct kunit_case providers_cases[] = {
 	KUNIT_CASE(stock_driver_unbinds_before_destroy),
 	KUNIT_CASE(stock_optional_fields_are_the_ports),
 	KUNIT_CASE(stock_sum_of_qps_counts_each_event_once),
+	KUNIT_CASE(stock_sum_is_exact_under_signals),
 	{}
 };
 
