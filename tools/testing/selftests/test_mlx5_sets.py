@@ -4,7 +4,7 @@
 import errno
 
 import nldev
-from harness import RAW_PACKET, RC, RESET, Link, busy, wait_for
+from harness import RAW_PACKET, RC, RESET, RTS, Link, busy, wait_for
 from mlx5_harness import STOCK_DRIVER, Mlx5Test
 
 
@@ -83,6 +83,11 @@ class Sets(Mlx5Test):
         self.event(qp, 5)
         self.assertEqual((self.model.heal(), self.link.misses() - misses), (["RTS2RTS_QP"], 1))
         self.assertEqual((busy(self.link.row_of(qp)), self.link.totals()), ({}, buffers(5)))
+
+        # The first command is the application's, and the second tries the change again.
+        self.model.fail(commands=["RTS2RTS_QP"], nth=2)
+        agent.do("state", qp, RTS)
+        self.assertEqual((self.model.heal(), self.link.misses() - misses), (["RTS2RTS_QP"], 1))
 
     def test_process_dies_with_a_qp_in_rtr(self):
         self.use()

@@ -19,11 +19,13 @@ struct mlx5_ib_tap;
  * @named: the counter whose set its context names, held. It differs from
  *	@wanted while a change waits for the QP to reach RTS.
  * @tap: its rules for the optional fields
+ * @missed: the change that waits has failed, and has been reported
  */
 struct mlx5_ib_qp_counting {
 	struct rdma_counter *wanted;
 	struct rdma_counter *named;
 	struct mlx5_ib_tap *tap;
+	bool missed;
 };
 
 /* counters.c */

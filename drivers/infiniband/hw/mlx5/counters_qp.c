@@ -110,6 +110,7 @@ static int retarget(struct mlx5_ib_qp *qp, struct rdma_counter *counter,
 	}
 
 	qp->counting.wanted = counter;
+	qp->counting.missed = false;
 	return 0;
 }
 
@@ -198,8 +199,9 @@ void mlx5_ib_qp_counting_modified(struct mlx5_ib_qp *qp,
 	} else if (wanted != qp->counting.named && can_move_now(qp)) {
 		/* The change stays pending, and the next modify tries again. */
 		ret = move_now(qp, wanted);
-		if (ret && wanted)
+		if (ret && wanted && !qp->counting.missed)
 			rdma_counter_missed(wanted, &qp->ibqp, ret);
+		qp->counting.missed = ret;
 	}
 }
 
