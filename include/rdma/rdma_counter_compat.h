@@ -10,7 +10,7 @@
 
 #if LINUX_VERSION_MAJOR >= 7
 #define rdma_compat_wq system_dfl_wq
-#define RDMA_COMPAT_WITH_PORT(...) (__VA_ARGS__, u32 port)
+#define RDMA_COMPAT_WITH_PORT(...) (__VA_ARGS__, u32 port) /* for the mock driver */
 #define RDMA_COMPAT_MLX5_COUNTER(fc) .counter = (fc)
 #define RDMA_COMPAT_MLX5_ALWAYS_ACCEL true
 

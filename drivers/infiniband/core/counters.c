@@ -1,25 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Modes, and which QP counts where: the rules behind the verbs' hooks and the
- * user's requests. counters_object.c carries them out.
+ * Modes, and which QP counts where: auto mode's rules, behind the verbs' hooks.
+ * counters_manual.c has those for binding by hand; counters_object.c carries both out.
  */
 #include <linux/netlink.h>
 #include <linux/pid.h>
 #include <linux/sched.h>
-#include <rdma/rdma_counter_compat.h>
 
 #include "counters_jobs.h"
 #include "counters_trace.h"
 
 #define AUTO_MASKS (RDMA_COUNTER_MASK_QP_TYPE | RDMA_COUNTER_MASK_PID)
-
-static void put_qp(struct ib_qp *qp)
-{
-	if (!IS_ERR_OR_NULL(qp))
-		rdma_restrack_put(&qp->res);
-}
-
-DEFINE_FREE(put_qp, struct ib_qp *, put_qp(_T))
 
 /* Outside auto mode, the counters decide, so the mode cannot get out of step. */
 enum rdma_nl_counter_mode rdma_counter_port_mode(const struct rdma_counter_port *port)
@@ -222,11 +213,6 @@ int rdma_counter_unbind_qp(struct ib_qp *qp, struct rdma_core_counter **emptied,
 	return 0;
 }
 
-static bool is_bound_to(const struct ib_qp *qp, u32 id)
-{
-	return qp->counter && to_core_counter(qp->counter)->id == id;
-}
-
 /*
  * Return: the device, if a modify sets the port of a QP that can be bound. One
  * that restrack does not list, by choice or by failure, cannot.
@@ -312,7 +298,7 @@ void rdma_counter_modify_qp_abort(struct ib_qp *qp, struct rdma_counter_undo und
 		return;
 
 	guard(mutex)(&rdma_counter_find_device(qp->device)->bind_lock);
-	if (is_bound_to(qp, undo.joined))
+	if (rdma_counter_is_bound_to(qp, undo.joined))
 		rdma_counter_unbind_qp(qp, &emptied, NULL);
 	if (undo.left)
 		auto_bind_on(rdma_counter_find_port(qp->device, qp->port), qp);
@@ -385,228 +371,3 @@ void rdma_counter_destroy_qp_abort(struct ib_qp *qp,
 	if (!qp->counter)
 		rdma_counter_destroy_qp_end(qp, counter);
 }
-
-static struct ib_qp *get_qp(struct rdma_counter_port *port, u32 qpn,
-			    struct netlink_ext_ack *extack)
-{
-	struct rdma_restrack_entry *res;
-	u32 id = qpn;
-
-	/* Each port has its own QP 0 and QP 1; restrack adds the port. */
-	if (qpn <= 1 && port->num <= U8_MAX)
-		id |= port->num << 24;
-
-	res = rdma_restrack_get_byid(port->device->ibdev, RDMA_RESTRACK_QP, id);
-	if (IS_ERR(res) && id != qpn)
-		res = rdma_restrack_get_byid(port->device->ibdev,
-					     RDMA_RESTRACK_QP, qpn);
-	if (IS_ERR(res)) {
-		NL_SET_ERR_MSG_FMT(extack, "There is no QP %u", qpn);
-		return ERR_PTR(-ENOENT);
-	}
-	return container_of(res, struct ib_qp, res);
-}
-
-static int check_manual(struct rdma_counter_port *port, const struct ib_qp *qp,
-			struct netlink_ext_ack *extack)
-{
-	if (rdma_counter_port_mode(port) == RDMA_COUNTER_MODE_AUTO) {
-		if (port->config.jobs)
-			NL_SET_ERR_MSG(extack, "Job accounting is on; disable that first");
-		else
-			NL_SET_ERR_MSG(extack, "The port is in auto mode; switch that off first");
-		return -EINVAL;
-	}
-	if (qp->qp_type == IB_QPT_RAW_PACKET && !rdma_compat_has_raw_cap(qp->device)) {
-		NL_SET_ERR_MSG(extack, "A raw-packet QP needs CAP_NET_RAW");
-		return -EPERM;
-	}
-	return 0;
-}
-
-static int check_manual_bind(struct rdma_counter_port *port,
-			     const struct ib_qp *qp,
-			     struct netlink_ext_ack *extack)
-{
-	u32 qp_port = READ_ONCE(qp->port);
-	int ret;
-
-	ret = check_manual(port, qp, extack);
-	if (ret)
-		return ret;
-
-	if (rdma_is_port_valid(qp->device, qp_port) && qp_port != port->num) {
-		NL_SET_ERR_MSG_FMT(extack, "QP %u is on port %u", qp->qp_num,
-				   qp_port);
-		return -EINVAL;
-	}
-	if (qp->counter) {
-		NL_SET_ERR_MSG_FMT(extack, "QP %u is already bound to counter %u",
-				   qp->qp_num, to_core_counter(qp->counter)->id);
-		return -EINVAL;
-	}
-	return 0;
-}
-
-/* Allocate a counter, bind a QP to it, and store the counter's id in *@id. */
-int rdma_counter_bind_new(struct rdma_counter_port *port, u32 qpn, u32 *id,
-			  struct netlink_ext_ack *extack)
-{
-	struct ib_qp *qp __free(put_qp) = NULL;
-	struct rdma_core_counter *counter;
-	int ret;
-
-	ret = rdma_counter_check_bindable(port, extack);
-	if (ret)
-		return ret;
-
-	qp = get_qp(port, qpn, extack);
-	if (IS_ERR(qp))
-		return PTR_ERR(qp);
-
-	guard(mutex)(&port->device->bind_lock);
-
-	ret = check_manual_bind(port, qp, extack);
-	if (ret)
-		return ret;
-
-	counter = rdma_counter_create(port, qp, NULL, extack);
-	if (IS_ERR(counter))
-		return PTR_ERR(counter);
-
-	*id = counter->id;
-	return 0;
-}
-EXPORT_SYMBOL_IF_KUNIT(rdma_counter_bind_new);
-
-int rdma_counter_bind(struct rdma_counter_port *port, u32 qpn, u32 id,
-		      struct netlink_ext_ack *extack)
-{
-	struct rdma_core_counter *counter __free(rdma_counter_put) = NULL;
-	struct ib_qp *qp __free(put_qp) = NULL;
-	int ret;
-
-	ret = rdma_counter_check_bindable(port, extack);
-	if (ret)
-		return ret;
-
-	qp = get_qp(port, qpn, extack);
-	if (IS_ERR(qp))
-		return PTR_ERR(qp);
-
-	guard(mutex)(&port->device->bind_lock);
-
-	ret = check_manual_bind(port, qp, extack);
-	if (ret)
-		return ret;
-
-	counter = rdma_counter_get(port, id, extack);
-	if (IS_ERR(counter))
-		return PTR_ERR(counter);
-
-	if (counter->key.account) {
-		NL_SET_ERR_MSG_FMT(extack, "Counter %u is a job's", id);
-		return -EINVAL;
-	}
-	if (rdma_is_kernel_res(&counter->base.res) !=
-	    rdma_is_kernel_res(&qp->res)) {
-		NL_SET_ERR_MSG(extack,
-			       "Kernel and user QPs cannot share a counter");
-		return -EINVAL;
-	}
-
-	return rdma_counter_join(counter, qp, extack);
-}
-EXPORT_SYMBOL_IF_KUNIT(rdma_counter_bind);
-
-static int manual_unbind(struct rdma_counter_port *port, struct ib_qp *qp,
-			 u32 id, struct rdma_core_counter **emptied,
-			 struct netlink_ext_ack *extack)
-{
-	int ret;
-
-	ret = check_manual(port, qp, extack);
-	if (ret)
-		return ret;
-
-	if (!is_bound_to(qp, id) || qp->counter->port != port->num) {
-		NL_SET_ERR_MSG_FMT(extack,
-				   "QP %u is not bound to counter %u on this port",
-				   qp->qp_num, id);
-		return -EINVAL;
-	}
-	return rdma_counter_unbind_qp(qp, emptied, extack);
-}
-
-/* Return: 1 after unbinding the first member from *@qp_id on, 0 at the end. */
-static int unbind_next(struct rdma_core_counter *counter, u32 *qp_id,
-		       struct netlink_ext_ack *extack)
-{
-	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
-	struct ib_qp *qp __free(put_qp) = NULL;
-	struct rdma_counter_member *member;
-
-	guard(mutex)(&counter->port->device->bind_lock);
-
-	member = rdma_counter_member_from(counter, *qp_id);
-	if (!member)
-		return 0;
-	*qp_id = member->qp->res.id + 1;
-
-	/* Not skipped, since the destroy may yet fail. */
-	if (!rdma_restrack_get(&member->qp->res)) {
-		NL_SET_ERR_MSG_FMT(extack, "QP %u is being destroyed",
-				   member->qp->qp_num);
-		return -EBUSY;
-	}
-	qp = member->qp;
-
-	return manual_unbind(counter->port, qp, counter->id, &emptied, extack) ?: 1;
-}
-
-/* The lock is dropped between QPs, as there may be thousands of commands. */
-static int unbind_all(struct rdma_counter_port *port, u32 id,
-		      struct netlink_ext_ack *extack)
-{
-	struct rdma_core_counter *counter __free(rdma_counter_put) =
-		rdma_counter_get(port, id, extack);
-	struct netlink_ext_ack first = {};
-	unsigned int done = 0, failed = 0;
-	int ret, first_ret = 0;
-	u32 qp_id = 0;
-
-	if (IS_ERR(counter))
-		return PTR_ERR(counter);
-
-	while ((ret = unbind_next(counter, &qp_id, failed ? NULL : &first))) {
-		if (ret > 0)
-			done++;
-		else if (!failed++)
-			first_ret = ret;
-		cond_resched();
-	}
-
-	if (failed)
-		NL_SET_ERR_MSG_FMT(extack, "Unbound %u of %u: %.50s", done,
-				   done + failed, first._msg);
-	return first_ret;
-}
-
-/* Unbind a QP from counter @id, or with RDMA_COUNTER_ALL_QPS all of them. */
-int rdma_counter_unbind(struct rdma_counter_port *port, u32 qpn, u32 id,
-			struct netlink_ext_ack *extack)
-{
-	struct rdma_core_counter *emptied __free(drop_counter) = NULL;
-	struct ib_qp *qp __free(put_qp) = NULL;
-
-	if (qpn == RDMA_COUNTER_ALL_QPS)
-		return unbind_all(port, id, extack);
-
-	qp = get_qp(port, qpn, extack);
-	if (IS_ERR(qp))
-		return PTR_ERR(qp);
-
-	guard(mutex)(&port->device->bind_lock);
-	return manual_unbind(port, qp, id, &emptied, extack);
-}
-EXPORT_SYMBOL_IF_KUNIT(rdma_counter_unbind);

@@ -212,6 +212,11 @@ to_core_counter(struct rdma_counter *counter)
 	return container_of(counter, struct rdma_core_counter, base);
 }
 
+static inline bool rdma_counter_is_bound_to(const struct ib_qp *qp, u32 id)
+{
+	return qp->counter && to_core_counter(qp->counter)->id == id;
+}
+
 static inline bool rdma_counter_field_is(const struct rdma_counter_port *port,
 					 unsigned int index, u8 flags)
 {
@@ -233,6 +238,8 @@ int rdma_counter_set_auto(struct rdma_counter_port *port, u32 mask,
 enum rdma_nl_counter_mode
 rdma_counter_get_mode(struct rdma_counter_port *port,
 		      struct rdma_counter_config *config);
+
+/* counters_manual.c */
 int rdma_counter_bind_new(struct rdma_counter_port *port, u32 qpn, u32 *id,
 			  struct netlink_ext_ack *extack);
 int rdma_counter_bind(struct rdma_counter_port *port, u32 qpn, u32 id,

@@ -82,7 +82,7 @@ static int switch_on(struct rdma_counter_port *port,
 
 	port->jobs = port->jobs ?: rdma_counter_jobs_create(port);
 	if (!port->jobs)
-		return rdma_counter_explain(extack, -ENOMEM);
+		return -ENOMEM;
 
 	swap(port->jobs->patterns, *patterns);
 	port->jobs->retention = retention;

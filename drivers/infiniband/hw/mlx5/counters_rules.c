@@ -2,7 +2,7 @@
 /*
  * The steering rules behind the optional fields.
  *
- * mlx5_core has too few priorities for a table for each field, and a packet
+ * 6.12's mlx5_core has too few priorities for a table for each field, and a packet
  * stops at the first rule that it matches. So each direction has one table, in
  * which every scope and class has a fixed range of indices, the most specific
  * first. A packet is then counted exactly once. Tables and groups exist only
