@@ -13,5 +13,5 @@ if [ ! -e /sys/class/net/dummy0 ]; then
 	link set dummy0 up
 	END
 fi
-modprobe rdma_rxe
+modprobe -a rdma_rxe ib_uverbs
 rdma link add rxe0 type rxe netdev dummy0

@@ -47,8 +47,7 @@ class Scale(Messages, RxeTest):
 
     def tearDown(self):
         self.doCleanups()
-        self.enable(retention=0)
-        self.disable()
+        self.expire_accounts()
 
     def compare_inits(self, kind, switch_on, add_counters, first_job):
         """Each QP that is timed is the first of its process or job, and gets a new counter."""

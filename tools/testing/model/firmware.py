@@ -8,7 +8,7 @@ import random
 from collections import Counter
 from dataclasses import dataclass
 
-INTERNAL_ERROR = 1
+INTERNAL_ERROR, BAD_RESOURCE = 1, 5
 
 
 class Refused(Exception):
@@ -65,6 +65,10 @@ class Firmware:
         self.log = []
         self.faults = []
         self.violations = []
+
+    def refuse(self, text):
+        self.violation(text)
+        raise Refused(BAD_RESOURCE)
 
     def violation(self, text):
         self.violations.append(text)

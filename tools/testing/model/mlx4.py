@@ -11,13 +11,12 @@ from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 import mlx4_caps
-from firmware import Firmware, Refused
+from firmware import Firmware
 
 REGISTER, RESET = 0x80680, 0xF0010
 GO, WANTS_EVENT = 1 << 23, 1 << 22
 PAGE, ENTRY, COMMAND_EVENT = 4096, 32, 0x0A
 SETS_COUNTER, CLEARS = 1 << 20, 1 << 31
-BAD_RESOURCE = 5
 TRAFFIC = ("rx_frames", "rx_bytes", "tx_frames", "tx_bytes")
 
 
@@ -80,10 +79,6 @@ class Model(Firmware):
         elif handler := getattr(self, f"on_{name.lower()}", None):
             if output := handler(command):
                 self.pci.memory.write(command.target, output)
-
-    def refuse(self, text):
-        self.violation(text)
-        raise Refused(BAD_RESOURCE)
 
     def mailbox(self, command, size=PAGE):
         return self.pci.memory.read(command.source, size)

@@ -16,7 +16,7 @@ from mlx5_ifc import Layouts
 from mlx5_queue import COMMAND_EVENT, CommandEvents, CommandQueue
 from mlx5_steering import Steering
 
-BAD_RESOURCE, OVER_LIMIT = 5, 8
+OVER_LIMIT = 8
 PMTU, PTYS, PPCNT, PVLC, PCAM = 0x5003, 0x5004, 0x5008, 0x500F, 0x507F
 QP_MOVES_SET, RQ_MOVES_SET = 1 << 25, 1 << 3
 GUID = 0x0002C90300000500
@@ -56,10 +56,6 @@ class Model(CommandQueue, Steering):
             response[9:12] = self.create(lifetime[2], SimpleNamespace(set=0)).to_bytes(3, "big")
         elif lifetime:
             self.remove(lifetime[2], int.from_bytes(request[9:12], "big"))
-
-    def refuse(self, text):
-        self.violation(text)
-        raise Refused(BAD_RESOURCE)
 
     def create(self, kind, value):
         """Give out the lowest free number, so that stale uses meet their successors."""

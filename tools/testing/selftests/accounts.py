@@ -2,7 +2,6 @@
 """Raw requests of the rdma_counters family, and what the tests of accounts share."""
 
 import contextlib
-import ctypes
 import os
 import re
 import socket
@@ -11,11 +10,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import nldev
-from harness import project_file, wait_for
+from harness import new_namespace, project_file, wait_for
 
 CGROUPS = Path("/sys/fs/cgroup")
+SLURM = "/system.slice/slurmstepd.scope"
 NETLINK_GENERIC = 16
-CLONE_NEWCGROUP, CLONE_NEWNET = 0x02000000, 0x40000000
 STATES = ["live", "ended", "unattributed", "expired"]
 
 
@@ -83,22 +82,11 @@ class Subscriber:
 
 
 @contextlib.contextmanager
-def new_namespace(name, flag):
-    libc = ctypes.CDLL(None)
-    with open(f"/proc/self/ns/{name}") as home:
-        assert not libc.unshare(flag)
-        try:
-            yield
-        finally:
-            libc.setns(home.fileno(), flag)
-
-
-@contextlib.contextmanager
 def container(path):
     """This process, as if it were a container whose root is that cgroup."""
     (CGROUPS / path[1:] / "cgroup.procs").write_text("0")
     try:
-        with new_namespace("cgroup", CLONE_NEWCGROUP):
+        with new_namespace("cgroup"):
             yield
     finally:
         (CGROUPS / "cgroup.procs").write_text("0")
@@ -129,11 +117,14 @@ class Accounting:
     def disable(self):
         return self.switch(CMD.DISABLE)
 
+    def expire_accounts(self):
+        self.enable(retention=0)
+        self.disable()
+
     def clean_up(self):
         for _ in range(2):
             remove_cgroups()
-            self.enable(retention=0)
-            self.disable()
+            self.expire_accounts()
 
     def rows(self):
         return [parse_row(row) for row in
@@ -150,11 +141,8 @@ class Accounting:
         return next(row.stats for row in self.rows() if row.state == state)
 
     def assert_rows_add_up(self):
-        def agree():
-            (reply,) = nldev.request(nldev.STAT_GET, self.link.address())
-            port = +Counter(nldev.values(dict(nldev.unpack(reply))[nldev.HWCOUNTERS]))
-            return sum((row.stats for row in self.rows()), Counter()) == port
-        wait_for(agree)
+        wait_for(lambda: sum((row.stats for row in self.rows()), Counter()) ==
+                 +Counter(nldev.totals(self.link.address())))
 
     def place(self, agent, path):
         (CGROUPS / path[1:]).mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the selftests share. They run as root in a guest, and only there."""
 
+import contextlib
+import ctypes
 import json
 import os
 import re
@@ -18,11 +20,12 @@ TOP = Path(__file__).resolve().parents[3]
 NEW_RDMA = shutil.which(TOP / "build/iproute2/rdma") or "rdma"
 ROW_KEYS = {"ifindex", "ifname", "port", "cntn", "pid", "comm", "qp-type", "type", "lqpn"}
 PATIENCE = 30
+NOBODY = 65534
 
 # From libibverbs
 RC, UC, UD, RAW_PACKET = 2, 3, 4, 8
 WRITE, SEND, READ = 0, 2, 4
-RESET, ERROR = 0, 6
+RESET, RTS, ERROR = 0, 3, 6
 
 if "GUEST_KERNEL" not in os.environ:
     raise SystemExit("These tests load modules. Run them in a guest, with GUEST_KERNEL set.")
@@ -41,6 +44,14 @@ def project_file(path):
 def add_rxe_link():
     use_provider("rxe")
     run(str(project_file("scripts/guest-rxe.sh")))
+
+
+def start_unloading_rxe():
+    """It ends once nothing pins the module. With lockdep on 7.3, even QP 1's socket does."""
+    first = "rdma link delete rxe0" if NEW_KERNEL and HAS_CHECKERS else ":"
+    return subprocess.Popen(
+        ["sh", "-c", f"{first}; while [ -e /sys/module/rdma_rxe ]; do rmmod rdma_rxe; done"],
+        stderr=subprocess.DEVNULL)
 
 
 def attempt(command):
@@ -82,6 +93,27 @@ def wait_for(condition):
             raise AssertionError("waited in vain")
         time.sleep(0.02)
     return result
+
+
+@contextlib.contextmanager
+def acting_as(uid):
+    """Without root's effective id, a process has no capabilities in effect."""
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+@contextlib.contextmanager
+def new_namespace(name):
+    libc, flag = ctypes.CDLL(None), {"cgroup": 0x02000000, "net": 0x40000000}[name]
+    with open(f"/proc/self/ns/{name}") as home:
+        assert not libc.unshare(flag)
+        try:
+            yield
+        finally:
+            libc.setns(home.fileno(), flag)
 
 
 class Agent:
@@ -139,8 +171,7 @@ class Link:
         """Without the tool, which is slow to start on the test kernel."""
         address = self.address()
         nldev.request(nldev.STAT_SET, {**address, nldev.RES: nldev.RES_QP, nldev.MODE: nldev.AUTO})
-        (reply,) = nldev.request(nldev.STAT_GET, address)
-        self.earlier = nldev.values(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])
+        self.earlier = nldev.totals(address)
         self.set_lifespan(10)
 
     def since_start(self, fields):
@@ -228,6 +259,14 @@ class GuestTest(unittest.TestCase):
         result = attempt(command)
         self.assertNotEqual(result.returncode, 0, command)
         self.assertIn(reason, result.stderr)
+
+    def make_devices_exclusive(self):
+        """The mode changes only once the last other network namespace is gone."""
+        def switch(mode):
+            wait_for(lambda: not attempt(f"rdma system set netns {mode}").returncode)
+
+        switch("exclusive")
+        self.addCleanup(switch, "shared")
 
     def assert_no_leak(self):
         """On the test kernel. An object is reported when two scans agree on it."""

@@ -35,11 +35,10 @@ class Mlx5Test(ModelTest):
     def supported(self, port=1):
         """A port's fields in their order, or the errno of the refusal."""
         try:
-            (reply,) = nldev.request(nldev.STAT_GET_STATUS, Link("mlx5_0", port).address())
+            fields = nldev.fields(Link("mlx5_0", port).address())
         except nldev.Refusal as refusal:
             return [refusal.errno]
-        return [dict(nldev.unpack(entry))[nldev.HWCOUNTER_NAME][:-1].decode()
-                for _, entry in nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])]
+        return [field[nldev.HWCOUNTER_NAME][:-1].decode() for field in fields]
 
     def choose(self, *names):
         """Switch these optional fields on, and the others off."""

@@ -10,7 +10,7 @@ DUMP = 0x300
 NESTED = 0x8000
 
 DEV_INDEX, DEV_NAME, PORT_INDEX = 1, 2, 3
-RES_QP, RES_LQPN, RES_TYPE, RES_PID, RES_MR = 19, 21, 26, 28, 40
+RES_QP, RES_LQPN, RES_MR = 19, 21, 40
 MODE, RES, MASK, COUNTER, COUNTER_ID = 74, 75, 76, 77, 79
 HWCOUNTERS, HWCOUNTER_NAME, HWCOUNTER_VALUE, HWCOUNTER_INDEX = 80, 82, 83, 94
 HWCOUNTER_DYNAMIC = 95
@@ -102,6 +102,17 @@ def replies(sock):
                 extack = dict(unpack(body[20 if kind == error else 4:]))
                 raise Refusal(-code, extack.get(1, b"\0")[:-1].decode())
             return
+
+
+def totals(address):
+    (reply,) = request(STAT_GET, address)
+    return values(dict(unpack(reply))[HWCOUNTERS])
+
+
+def fields(address):
+    """The attributes of each of a port's fields, in their order."""
+    (reply,) = request(STAT_GET_STATUS, address)
+    return [dict(unpack(entry)) for _, entry in unpack(dict(unpack(reply))[HWCOUNTERS])]
 
 
 def rows(attributes):

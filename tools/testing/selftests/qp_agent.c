@@ -277,16 +277,7 @@ static int do_time_writes(const unsigned long *arg)
 	unsigned long start = nanoseconds();
 	struct ibv_send_wr wr[BATCH], *bad;
 
-	for (int i = 0; i < BATCH; i++)
-		wr[i] = (struct ibv_send_wr) {
-			.next = i + 1 < BATCH ? &wr[i + 1] : NULL,
-			.sg_list = &sge,
-			.num_sge = 1,
-			.opcode = IBV_WR_RDMA_WRITE,
-			.send_flags = i + 1 < BATCH ? 0 : IBV_SEND_SIGNALED,
-			.wr.rdma = { arg[3], arg[4] },
-		};
-
+	chain_writes(wr, BATCH, &sge, arg[3], arg[4]);
 	for (unsigned long i = 0; i < arg[1]; i++)
 		if (ibv_post_send(qp, wr, &bad) || await_completion(send_cq))
 			return EIO;

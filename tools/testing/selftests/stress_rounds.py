@@ -28,10 +28,8 @@ class Stage:
     def __init__(self, target, steady):
         self.target, self.steady, self.random = target, steady, target.random
         self.address = target.link.address()
-        (reply,) = nldev.request(nldev.STAT_GET_STATUS, self.address)
-        fields = nldev.unpack(dict(nldev.unpack(reply))[nldev.HWCOUNTERS])
-        self.optional = [index for index, (_, entry) in enumerate(fields)
-                         if nldev.HWCOUNTER_DYNAMIC in dict(nldev.unpack(entry))]
+        self.optional = [index for index, field in enumerate(nldev.fields(self.address))
+                         if nldev.HWCOUNTER_DYNAMIC in field]
 
         self.watermarks, self.injected = Watermarks(), Counter()
         self.actors, self.workers, self.bindings, self.errors = [], [], [], []
@@ -131,13 +129,11 @@ class Rounds(Messages):
         return stage.summary()
 
     def port_totals(self):
-        (reply,) = nldev.request(nldev.STAT_GET, self.link.address())
-        return Counter(nldev.values(dict(nldev.unpack(reply))[nldev.HWCOUNTERS]))
+        return Counter(nldev.totals(self.link.address()))
 
     def check_no_set_is_left(self, stage):
         stage.steady = False
         self.unbind_everything()
-        self.enable(retention=0)
-        self.disable()
+        self.expire_accounts()
         self.assertEqual((self.port()[A.SETS], nldev.rows(stage.address)), (0, []))
         self.assertLessEqual(self.jobs().keys(), {"/"})

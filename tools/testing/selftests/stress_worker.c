@@ -99,16 +99,7 @@ static void write_to_itself(struct thread *thread, struct ibv_qp *qp)
 	unsigned int count = 1 + below(thread, MOST_WRITES);
 	struct ibv_send_wr wr[MOST_WRITES];
 
-	for (unsigned int i = 0; i < count; i++)
-		wr[i] = (struct ibv_send_wr) {
-			.next = i + 1 < count ? &wr[i + 1] : NULL,
-			.sg_list = &sge,
-			.num_sge = 1,
-			.opcode = IBV_WR_RDMA_WRITE,
-			.send_flags = i + 1 < count ? 0 : IBV_SEND_SIGNALED,
-			.wr.rdma = { (unsigned long)buffer, mr->rkey },
-		};
-
+	chain_writes(wr, count, &sge, (unsigned long)buffer, mr->rkey);
 	record->writes_begun += count;
 	post(thread, qp, wr, 1);
 	record->writes_done += count;

@@ -9,17 +9,12 @@ from collections import Counter
 import accounts
 import nldev
 import wire
-from accounts import CGROUPS, CMD, A, Accounting, Subscriber, container
-from harness import HAS_CHECKERS, RC, RxeTest, run, wait_for
+from accounts import CGROUPS, CMD, SLURM, A, Accounting, Subscriber, container
+from harness import HAS_CHECKERS, NOBODY, RC, RxeTest, acting_as, new_namespace, run, wait_for
+from wire import loop
 
-SLURM = "/system.slice/slurmstepd.scope"
 KUBERNETES = ["/kubepods.slice/kubepods-pod*.slice",
               "/kubepods.slice/kubepods-*.slice/kubepods-*-pod*.slice"]
-
-
-def loop(count):
-    """The fields of a QP that sends to itself."""
-    return wire.both(wire.sends(count))
 
 
 class AccountsTest(Accounting, RxeTest):
@@ -255,12 +250,10 @@ class Readers(AccountsTest):
         RxeTest.setUp(self)
 
     def test_other_network_namespace_sees_no_device_and_no_event(self):
-        self.assert_settles(lambda: os.system("rdma system set netns exclusive 2>/dev/null"), 0)
-        self.addCleanup(self.assert_settles,
-                        lambda: os.system("rdma system set netns shared 2>/dev/null"), 0)
+        self.make_devices_exclusive()
         self.enable()
         task, link = self.task("/job"), self.link_attributes()
-        with accounts.new_namespace("net", accounts.CLONE_NEWNET):
+        with new_namespace("net"):
             outsider = self.subscribe()
             for command in (CMD.PORT_GET, CMD.ACCOUNT_GET):
                 self.assertEqual(accounts.request(command, flags=nldev.DUMP), [])
@@ -273,8 +266,7 @@ class Readers(AccountsTest):
     def test_anyone_reads_and_only_an_admin_switches(self):
         self.enable()
         self.task("/job")
-        os.seteuid(65534)
-        try:
+        with acting_as(NOBODY):
             self.assertEqual(list(self.jobs()), ["/job"])
             for switch in (self.enable, self.disable):
                 with self.assertRaises(nldev.Refusal) as caught:
@@ -283,8 +275,6 @@ class Readers(AccountsTest):
             for _ in range(48):
                 self.subscribe()
             self.assertRaisesRegex(nldev.Refusal, "48 without CAP_NET_ADMIN", self.subscribe)
-        finally:
-            os.seteuid(0)
 
         last = [self.subscribe() for _ in range(16)][-1]
         self.assertRaisesRegex(nldev.Refusal, "at most 64 subscribers", self.subscribe)

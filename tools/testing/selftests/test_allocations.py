@@ -1,75 +1,20 @@
 # SPDX-License-Identifier: GPL-2.0
 """Each allocation fails in turn: in every request, in a bind, and in registration."""
 
-import contextlib
 import errno
-import itertools
-import os
-import re
 from collections import Counter
 from pathlib import Path
 
 import nldev
 import wire
 from accounts import A
+from failslab import attempts, only_below, sparing
 from harness import RAW_PACKET, RC, UD, GuestTest, RxeTest, run
 from messages import Messages
 from mlx5_harness import PACKETS, STOCK_DRIVER, Mlx5Test
 
 FIELDS = ["cc_rx_ce_pkts", "rdma_tx_bytes"]
-FAILSLAB = Path("/sys/kernel/debug/failslab")
 ADD_LINK, DELETE_LINK, LINK_TYPE, NETDEV_NAME = 3, 4, 65, 51
-
-
-def attempts(pid="thread-self"):
-    """Yield contexts, in which the first, second, ... allocation fails, until none does."""
-    (FAILSLAB / "ignore-gfp-wait").write_text("0")
-    (FAILSLAB / "verbose").write_text("0")
-    with open(f"/proc/{pid}/fail-nth", "r+b", buffering=0) as file:
-        struck = True
-
-        @contextlib.contextmanager
-        def failing(nth):
-            nonlocal struck
-            os.pwrite(file.fileno(), str(nth).encode(), 0)
-            try:
-                yield
-            finally:
-                struck = not int(os.pread(file.fileno(), 16, 0))
-                os.pwrite(file.fileno(), b"0", 0)
-
-        for nth in itertools.takewhile(lambda _: struck, itertools.count(1)):
-            yield failing(nth)
-
-
-def functions_of(module):
-    return sorted(re.findall(rf"^(\w+) [tT] (\S+)\t\[{module}]",
-                             Path("/proc/kallsyms").read_text(), re.M))
-
-
-@contextlib.contextmanager
-def stack_filter(kind, start, end):
-    files = {FAILSLAB / f"{kind}-start": start, FAILSLAB / f"{kind}-end": end}
-    before = {file: file.read_text() for file in files}
-    try:
-        for file, address in files.items():
-            file.write_text(f"0x{address}")
-        yield
-    finally:
-        for file, text in before.items():
-            file.write_text(text)
-
-
-def only_below(module, function):
-    """Spare the allocations that have no such function on the stack."""
-    addresses, names = zip(*functions_of(module))
-    start = addresses[names.index(function)]
-    return stack_filter("require", start, min(other for other in addresses if other > start))
-
-
-def sparing(module):
-    functions = functions_of(module)
-    return stack_filter("reject", functions[0][0], functions[-1][0])
 
 
 def send(message, failing):
@@ -146,8 +91,7 @@ class Sweeps(Messages):
         for job, failing in enumerate(attempts(agent.pid)):
             self.place(agent, f"/{agent.pid}/{switch}/{job}")
             self.unbind_everything()
-            self.enable(retention=0)
-            self.disable()
+            self.expire_accounts()
             switch_on()
             qp, misses = agent.qp(UD, port=0), self.link.misses()
             try:

@@ -6,7 +6,6 @@ Every one is answered. One that is refused changes nothing, nor does any from a 
 
 import contextlib
 import errno
-import os
 import random
 import socket
 import struct
@@ -14,10 +13,9 @@ from collections import Counter
 
 import nldev as nl
 import wire
-from harness import OPERATIONS, SEED, RxeTest
+from harness import NOBODY, OPERATIONS, SEED, RxeTest, acting_as
 from messages import Message, Messages
 
-NOBODY = 65534
 NUMBERS = [0, 1, 2, 3, 255, 256, 2 ** 24, 2 ** 31, 2 ** 32 - 1, nl.ALL_QPS, nl.RES_MR]
 TEXTS = [b"", b"\0", b"/", b"/\0x\0", b"/" + b"[" * 254 + b"\0", b"/" + b"*a" * 127 + b"\0",
          b"/" + b"x" * 300 + b"\0", b"/\\\0"]
@@ -71,16 +69,6 @@ class Generator:
             del data[self.random.randint(16, len(data)):]
         struct.pack_into("I", data, 0, len(data))
         return message.protocol, bytes(data)
-
-
-@contextlib.contextmanager
-def acting_as(uid):
-    """Without root's effective id, a process has no capabilities in effect."""
-    os.seteuid(uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
 
 
 class Fuzz(Messages, RxeTest):

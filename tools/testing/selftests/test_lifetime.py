@@ -3,7 +3,7 @@
 
 import subprocess
 
-from harness import RC, WRITE, RxeTest, run, wait_for
+from harness import PATIENCE, RC, WRITE, RxeTest, run, start_unloading_rxe, wait_for
 
 
 class Lifetime(RxeTest):
@@ -20,7 +20,7 @@ class Lifetime(RxeTest):
         sender.start("send", sender.qpn, WRITE, 10 ** 9, 64, *receiver.memory)
         wait_for(lambda: self.link.row_of(sender.qpn)["sent_pkts"])
 
-        # rxe cannot take QPs from their owners, so removal waits for those to exit.
+        # 6.12's rxe cannot take QPs from their owners, so removal waits for those to exit.
         remover = subprocess.Popen(["sh", "-c", command])
         wait_for(lambda: "rxe0" not in run("rdma link show"))
         for agent in (sender, receiver, churner):
@@ -39,7 +39,7 @@ class Lifetime(RxeTest):
         self.link.set_lifespan(0)
         self.reader(f"cat {self.link.sysfs}/hw_counters/*")
         self.reader("rdma statistic qp show; rdma statistic show")
-        run("rmmod rdma_rxe")
+        start_unloading_rxe().wait(PATIENCE)
         self.doCleanups()
 
         self.assertEqual(run("rdma link show"), "")

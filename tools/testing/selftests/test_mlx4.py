@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import nldev
+from failslab import attempts
 from harness import ERROR, HAS_CHECKERS, RAW_PACKET, RC, RESET, UD, Link, busy, wait_for
 from mlx4_harness import BLOCKS_LOOPBACK, Mlx4Test, frames
 
@@ -223,12 +224,11 @@ class Faults(Mlx4Test):
         self.assertEqual(set(failed), set(commands))
         self.assertEqual(len(failed_verbs), sum(name.endswith("_QP") for name in failed))
 
-    def probe_again(self, prepare=lambda: None):
+    def probe_again(self, failing=contextlib.nullcontext()):
         (device,) = AUXILIARY.glob("devices/mlx4_core.ib.*")
         with open(self.driver / "bind", "wb", buffering=0) as bind:
             name = device.name.encode()
-            prepare()
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError), failing:
                 bind.write(name)
 
     def remove(self):
@@ -258,14 +258,11 @@ class Faults(Mlx4Test):
             self.assert_no_leak()
 
     def fail_each_allocation_up_to_registration(self):
-        Path("/sys/kernel/debug/failslab/ignore-gfp-wait").write_text("0")
-        Path("/sys/kernel/debug/failslab/verbose").write_text("0")
-        failing, failures_with_a_table = Path("/proc/thread-self/fail-nth"), 0
-        for nth in range(1, 1000):
+        failures_with_a_table = 0
+        for failing in attempts():
             self.remove()
             self.model.freed()
-            self.probe_again(lambda: failing.write_text(str(nth)))
-            failing.write_text("0")
+            self.probe_again(failing)
             failures_with_a_table += bool(self.model.freed())
             # By then it is sysfs that fails, which every driver shares.
             if failures_with_a_table == 40:

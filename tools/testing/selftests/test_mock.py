@@ -2,9 +2,9 @@
 """Netlink on the mock device, for what rxe lacks: two ports and optional fields."""
 
 import errno
-from pathlib import Path
 
 import nldev
+from failslab import attempts
 from harness import RC, GuestTest, Link, RxeTest, Trace, run
 
 
@@ -66,18 +66,14 @@ class OutOfMemory(RxeTest):
     def test_failed_auto_bind_is_counted_and_traced(self):
         self.link.auto("type on")
         agent = self.agent()
-        failing = Path(f"/proc/{agent.pid}/fail-nth")
-        Path("/sys/kernel/debug/failslab/ignore-gfp-wait").write_text("0")
-        Path("/sys/kernel/debug/failslab/verbose").write_text("0")
         missed, before = [], self.link.misses()
 
         with Trace() as trace:
-            for nth in range(1, 25):
+            for failing in attempts(agent.pid):
                 qp = agent.qp(RC, port=0)
-                failing.write_text(str(nth))
                 try:
-                    agent.do("init", qp, 1)
-                    failing.write_text("0")
+                    with failing:
+                        agent.do("init", qp, 1)
                     missed += [] if nldev.rows(self.link.address()) else [qp]
                 except OSError as error:
                     self.assertEqual(error.errno, errno.ENOMEM)

@@ -1,17 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """Who may see and change what."""
 
-import ctypes
 import errno
 import json
-import os
 
 import nldev
 import wire
-from harness import RxeTest, busy, run
+from harness import RxeTest, busy, new_namespace, run
 
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
-CLONE_NEWNET = 0x40000000
 
 
 class Namespaces(RxeTest):
@@ -49,20 +46,13 @@ class Namespaces(RxeTest):
                             [wire.both(wire.sends(2))])
 
     def test_exclusive_mode_keeps_the_device_to_its_namespace(self):
-        self.assert_settles(lambda: os.system("rdma system set netns exclusive 2>/dev/null"), 0)
-        self.addCleanup(self.assert_settles,
-                        lambda: os.system("rdma system set netns shared 2>/dev/null"), 0)
+        self.make_devices_exclusive()
         request = {**self.link.address(), nldev.RES: nldev.RES_QP, nldev.MODE: nldev.AUTO}
 
-        libc = ctypes.CDLL(None)
-        with open("/proc/self/ns/net") as home:
-            self.assertEqual(libc.unshare(CLONE_NEWNET), 0)
-            try:
-                for command, flags in ((nldev.STAT_GET, 0), (nldev.STAT_GET, nldev.DUMP),
-                                       (nldev.STAT_SET, 0), (nldev.STAT_GET_STATUS, 0)):
-                    with self.assertRaisesRegex(nldev.Refusal, "network namespace") as caught:
-                        nldev.request(command, request, flags)
-                    self.assertEqual(caught.exception.errno, errno.EINVAL)
-            finally:
-                libc.setns(home.fileno(), CLONE_NEWNET)
+        with new_namespace("net"):
+            for command, flags in ((nldev.STAT_GET, 0), (nldev.STAT_GET, nldev.DUMP),
+                                   (nldev.STAT_SET, 0), (nldev.STAT_GET_STATUS, 0)):
+                with self.assertRaisesRegex(nldev.Refusal, "network namespace") as caught:
+                    nldev.request(command, request, flags)
+                self.assertEqual(caught.exception.errno, errno.EINVAL)
         self.assertEqual(json.loads(run("rdma -j statistic show"))[0]["ifname"], "rxe0")

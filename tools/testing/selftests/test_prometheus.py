@@ -11,8 +11,10 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import wire
+from accounts import SLURM
 from harness import TOP, busy, run
-from tool_harness import FILES, HOSTILE, SLURM, ToolTest, traffic
+from tool_harness import FILES, HOSTILE, ToolTest
+from wire import loop
 
 PROGRAMS = TOP / "build/prometheus/bin"
 EXPORTER, SERVER = "127.0.0.1:9100", "127.0.0.1:9090"
@@ -84,10 +86,10 @@ class Metrics(ToolTest):
         self.talk(self.agent(), 2).exit()
         self.tool("enable --retention 0")
         self.talk(self.member("/brief"), 3).exit()
-        self.assert_settles(lambda: busy(self.rows()[-1]["stats"]), traffic(3))
+        self.assert_settles(lambda: busy(self.rows()[-1]["stats"]), loop(3))
         self.assertEqual(re.findall(r"^(\w+_sent_packets_total){.*} (\d+)$",
                                     self.tool("metrics").stdout, re.M),
-                         [("rdma_unattributed_sent_packets_total", str(traffic(2)["sent_pkts"]))])
+                         [("rdma_unattributed_sent_packets_total", str(loop(2)["sent_pkts"]))])
 
     def test_output_is_replaced_whole_or_not_at_all(self):
         self.file.write_text("old")
@@ -121,11 +123,11 @@ class Metrics(ToolTest):
                                 input=self.file.read_bytes(), capture_output=True)
         self.assertEqual((result.returncode, result.stderr), (0, b""))
 
-        sent = {"1": 2 * traffic(30)["sent_bytes"],
-                "2": 2 * (traffic(5)["sent_bytes"] + 4 * (wire.FRAME + 100))}
+        sent = {"1": 2 * loop(30)["sent_bytes"],
+                "2": 2 * (loop(5)["sent_bytes"] + 4 * (wire.FRAME + 100))}
         answers = {
             "Bytes that each Slurm job has sent, over all nodes": (["slurm_job_id"], sent),
-            "Bytes that each pod has received": (["pod_uid"], {UID: 2 * traffic(7)["rcvd_bytes"]}),
+            "Bytes that each pod has received": (["pod_uid"], {UID: 2 * loop(7)["rcvd_bytes"]}),
             "Which jobs have had which errors": (["cgroup", "field"], {
                 f"{ill} completer_retry_err": 2 * 3, f"{ill} retry_exceeded_err": 2 * 1}),
             "The busiest Slurm jobs, in bytes a second": (["slurm_job_id"], {

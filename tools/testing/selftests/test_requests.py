@@ -57,7 +57,7 @@ class Requests(RxeTest):
             (without(bind, nl.RES_LQPN), EINVAL, "names no QP"),
             ({**bind, nl.RES_LQPN: nl.ALL_QPS}, ENOENT, "no QP"),
             ({**bind, nl.COUNTER_ID: 0}, ENOENT, "no counter 0"),
-            ({**bind, 105: 1}, EINVAL, "Unknown attribute"),
+            ({**bind, 1000: 1}, EINVAL, "Unknown attribute"),
             (nl.pack(bind) + b"\xff" * 3, EINVAL, "leftover"),
             ({**auto, nl.MASK: 4}, EINVAL, "mask bits 0x4"),
             ({**auto, nl.OPTIONAL_COUNTERS: b"\2"}, EINVAL, "out of range"),

@@ -9,6 +9,13 @@ from harness import NEW_KERNEL, RxeTest, run
 
 
 class StockModules(RxeTest):
+    def load_hfi1(self):
+        """7.3 warns about that driver's tracepoints, whichever ib_core is loaded."""
+        run("dmesg --console-off")
+        run("modprobe hfi1")
+        run("dmesg --console-on")
+        self.assertNotRegex(run("dmesg"), "BUG:|WARNING:(?!.* test_double_dereference)")
+
     def test_every_user_of_ib_core_loads(self):
         dependencies = Path("/run/guest/kernel/modules/modules.dep").read_text()
         users = [name.replace("-", "_") for name in
@@ -16,6 +23,7 @@ class StockModules(RxeTest):
         self.assertLessEqual({"nvme_rdma", "rpcrdma", "ib_uverbs", "mlx5_ib"}, set(users))
 
         run("rmmod rdma_rxe")
+        self.load_hfi1()
         run("modprobe --ignore-install -a " + " ".join(users))
         taints = {name: Path(f"/sys/module/{name}/taint").read_text()
                   for name in ["ib_core", *users]}

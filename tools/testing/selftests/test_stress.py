@@ -6,7 +6,7 @@ import subprocess
 from collections import Counter
 
 import wire
-from harness import RC, UD, GuestTest, Link, add_rxe_link, attempt, wait_for
+from harness import RC, UD, GuestTest, Link, add_rxe_link, attempt, start_unloading_rxe, wait_for
 from stress_actors import WRITE_SIZE
 from stress_rounds import Rounds
 
@@ -25,7 +25,7 @@ class Rxe(Rounds, GuestTest):
         add_rxe_link()
 
     def unload_driver(self):
-        attempt("rmmod rdma_rxe")
+        start_unloading_rxe().wait()
 
     def faults(self, stage, number):
         return contextlib.nullcontext()
@@ -59,10 +59,11 @@ class Rxe(Rounds, GuestTest):
                 self.assert_did([worker], jobs[worker.job][1] if worker.job in jobs else Counter())
 
     def take_away(self, stage, unload):
-        """rxe cannot take QPs from their owners, who also pin the module."""
-        remover = subprocess.Popen(["sh", "-c", "until rmmod rdma_rxe 2>/dev/null; do :; done"
-                                    if unload else "rdma link delete rxe0"])
-        if not unload:
+        """6.12's rxe cannot take QPs from their owners, who also pin the module."""
+        if unload:
+            remover = start_unloading_rxe()
+        else:
+            remover = subprocess.Popen(["rdma", "link", "delete", "rxe0"])
             wait_for(lambda: "rxe0" not in attempt("rdma link").stdout)
         stage.running[0].stop()
         self.assertEqual(remover.wait(), 0)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The rdma-counters command, on rxe and on the ConnectX-5 model."""
+"""The rdma-counters command, on rxe."""
 
 import json
 import os
@@ -9,30 +9,18 @@ import select
 import shlex
 import shutil
 import signal
-import tempfile
 from pathlib import Path
 from subprocess import PIPE
 
 import nldev
-from harness import PATIENCE, TOP, UD, attempt, busy, run, unload_core, wait_for
-from mlx4_harness import Mlx4Test, frames
-from mlx5_harness import Mlx5Test
-from tool_harness import FILES, HOSTILE, SLURM, ToolCalls, ToolTest, folder_of, inside, traffic
+from accounts import SLURM
+from harness import PATIENCE, busy, run, unload_core, wait_for
+from tool_harness import FILES, HOSTILE, ToolTest, folder_of, inside, scratch, table
+from wire import loop
 
 # Root's files stay readable, wherever the checkout is.
 POWERLESS = "setpriv --bounding-set=-all --inh-caps=-all"
 COMMANDS = ["enable", "disable", "show", "top", "run -- true", "monitor", "metrics"]
-
-
-def table(text):
-    """Each row's cells, and the fields listed below it."""
-    return [(re.split(r"  +", row), {name: int(value) for name, value in
-                                     re.findall(r"(\w+) (\d+)", fields)})
-            for row, fields in re.findall(r"^(\S+/\d .*)\n((?: .*\n)*)", text, re.M)]
-
-
-def scratch(test):
-    return Path(test.enterContext(tempfile.TemporaryDirectory()))
 
 
 class Absent(ToolTest):
@@ -70,7 +58,7 @@ class Commands(ToolTest):
         self.assertIn("2 unbound, 0 could not be", self.tool("disable rxe0/1").stdout)
         self.talk_again(agent, 7)
         self.assertEqual([(row["cgroup"], busy(row["stats"])) for row in self.rows()],
-                         [("/early", traffic(5)), (None, traffic(10)), (None, {})])
+                         [("/early", loop(5)), (None, loop(10)), (None, {})])
         self.assertIn("off already", self.tool("disable").stdout)
 
     def test_refusals_are_status_1_with_the_reason(self):
@@ -102,10 +90,10 @@ class Commands(ToolTest):
         self.assertEqual([(row["link"], row["cgroup"], row["state"], row["qps"]) for row in rows], [
             ("rxe0/1", "/well", "live", 2), ("rxe0/1", "/ill", "ended", 0),
             ("rxe0/1", None, "unattributed", 0), ("rxe0/1", None, "expired", 0)])
-        self.assertEqual(busy(rows[0]["stats"]), traffic(50))
+        self.assertEqual(busy(rows[0]["stats"]), loop(50))
 
         well, ill = (str(row["id"]) for row in rows[:2])
-        size = f"{traffic(50)['sent_bytes'] / 1024:.1f} KiB"
+        size = f"{loop(50)['sent_bytes'] / 1024:.1f} KiB"
         self.assertEqual(table(self.tool("show", 0, POWERLESS).stdout), [
             (["rxe0/1", well, "live", "2", size, size, "0", "/well"], {}),
             (["rxe0/1", ill, "ended", "0", "1.6 KiB", "1.1 KiB", "4", "/ill"], errors),
@@ -163,7 +151,7 @@ class Monitor(ToolTest):
             self.talk(self.member(cgroup), count).exit()
             row = json.loads(monitor.stdout.readline())
             self.assertEqual(row, self.jobs()[cgroup])
-            self.assertEqual((row["state"], busy(row["stats"])), ("ended", traffic(count)))
+            self.assertEqual((row["state"], busy(row["stats"])), ("ended", loop(count)))
 
     def test_monitor_follows_a_link_that_is_made_anew(self):
         monitor = self.monitor("rxe0/1")
@@ -210,7 +198,7 @@ class Run(ToolTest):
                                        meanwhile=lambda: self.talk_again(neighbour, 3)), "")
         (row,) = json.loads(file.read_text())
         self.assertRegex(row["cgroup"], r"^/shell/rdma-run-\w+$")
-        self.assertEqual((row["state"], busy(row["stats"])), ("ended", traffic(6)))
+        self.assertEqual((row["state"], busy(row["stats"])), ("ended", loop(6)))
         self.assertEqual(list(folder_of("/shell").glob("rdma-run-*")), [])
 
     def test_run_reports_the_change_in_an_enclosing_account(self):
@@ -225,7 +213,7 @@ class Run(ToolTest):
             self.assertIn("the change in the enclosing account", report)
             self.assertEqual("cannot make a cgroup" in report, bool(prefix), report)
             ((cells, fields),) = table(report)
-            self.assertEqual((cells[-1], busy(fields)), (job, traffic(6)))
+            self.assertEqual((cells[-1], busy(fields)), (job, loop(6)))
 
     def test_run_starts_nothing_that_it_cannot_report(self):
         witness = scratch(self) / "ran"
@@ -331,88 +319,3 @@ class Top(ToolTest):
         self.assert_settles(self.order, shown[:-2])
         self.press("Down", shown[1:-1])
         self.press("NPage", shown[2:])
-
-
-class WithMlx4(ToolCalls, Mlx4Test):
-    def test_frames_of_mlx4_are_shown_as_packets_and_bytes(self):
-        self.use()
-        self.addCleanup(self.adapter.unload)
-        self.tool("enable")
-        agent = self.member("/job")
-        qp = agent.qp(UD)
-        agent.connect(qp, qp)
-        self.traffic(qp, 1)
-        self.assertEqual(self.jobs()["/job"]["stats"], frames(1))
-        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["96 B", "1000 B"])
-        self.assertEqual(
-            dict(re.findall(r'^rdma_job_(\w+)_total.*"/job"} (\d+)', self.tool("metrics").stdout,
-                            re.M)),
-            dict(sent_bytes="96", received_bytes="1000", sent_packets="2", received_packets="1"))
-
-
-class WithMlx5(ToolCalls, Mlx5Test):
-    def use(self, **settings):
-        super().use(roce=True, **settings)
-        self.addCleanup(self.adapter.unload)
-
-    def test_bytes_are_switched_on_and_64_bits_are_exact(self):
-        self.use()
-        self.choose("cc_rx_ce_pkts")
-        self.tool("enable")
-        qp = self.running_qp(self.member("/huge", self.process()))
-        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["-", "-"])
-        self.assertIn("enable --bytes", self.tool("check").stdout)
-
-        self.assertEqual(self.tool("enable --bytes").stderr, "")
-        count = 2 ** 53 + 1
-        self.receive(qp, count, 2001)
-        self.transmit(qp, 3, 100)
-        self.event(qp, 5)
-        stats = self.jobs()["/huge"]["stats"]
-        self.assertEqual(busy(stats), dict(rdma_rx_packets=count, rdma_rx_bytes=count * 2001,
-                                           rdma_tx_packets=3, rdma_tx_bytes=300, out_of_buffer=5))
-        self.assertIn("cc_rx_ce_pkts", stats)
-        self.assertEqual(table(self.tool("show").stdout)[0][0][4:7], ["300 B", "15.6 EiB", "5"])
-        self.assertRegex(self.tool("metrics").stdout,
-                         rf'\nrdma_job_received_bytes_total.*"/huge"}} {count * 2001}\n')
-
-    def test_errors_are_told_from_other_events(self):
-        self.use(roce_accl=1)
-        self.tool("enable")
-        qp = self.running_qp(self.member("/all", self.process()))
-        fields = set(self.jobs()["/all"]["stats"])
-        for field in fields:
-            self.model.event(qp=qp, field=field, count=1)
-        self.assertEqual(fields - set(table(self.tool("show").stdout)[0][1]), {
-            "rx_write_requests", "rx_read_requests", "rx_atomic_requests", "rx_dct_connect",
-            "roce_slow_restart", "roce_slow_restart_cnps", "roce_slow_restart_trans"})
-
-    def test_limits_of_the_hardware_are_reported(self):
-        self.use(ipsec_offload=1, rts2rts_qp_counters_set_id=0)
-        self.set_parameter("counter_sets", 1)
-        agent = self.member("/one", self.process())
-        self.running_qp(agent)
-        result = self.tool("enable --bytes")
-        self.assertIn("0 adopted, 1 could not be", result.stdout)
-        self.assertRegex(result.stderr, "received bytes only: .*IPsec or MACsec")
-
-        self.receive(self.running_qp(agent), 4, 100)
-        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["-", "400 B"])
-        self.member("/two", agent)
-        agent.qp(), agent.qp()
-        self.assertRegex(self.tool("check").stdout,
-                         r"sets in use: +1\n +uncounted QPs: +3\n +2 found no free set.*\n"
-                         r" +1 could not be moved.*\n$")
-        self.assertEqual(re.findall(r'reason="(\w+)"} (\d+)', self.tool("metrics").stdout),
-                         [("no_set", "2"), ("immovable", "1"), ("other", "0")])
-
-    def test_link_that_cannot_count_is_skipped(self):
-        self.use(max_qp_cnt=0)
-        self.assertIn("mlx5_0/1 cannot count for jobs", self.tool("check", 1).stdout)
-        self.assertIn("no link can count", self.tool("enable", 1).stderr)
-
-        run(str(TOP / "scripts/guest-rxe.sh"))
-        self.addCleanup(attempt, "rdma link delete rxe0")
-        self.assertRegex(self.tool("enable").stdout, r"\Arxe0/1: accounting is on.*\n\Z")
-        self.assertIn("mlx5_0/1 cannot count", self.tool("enable mlx5_0/1", 1).stderr)
-        self.tool("check")

@@ -3,15 +3,15 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 
-import wire
-from harness import SEND, TOP, GuestTest, Link, attempt, run, use_provider, wait_for
+from harness import SEND, TOP, GuestTest, Link, add_rxe_link, attempt, run, wait_for
 
 FILES = TOP / "tools/rdma-counters"
-SLURM = "/system.slice/slurmstepd.scope"
 RETRY_EXCEEDED = 12
 
 # A cgroup's name, and how it reads on a terminal, in JSON and in a label.
@@ -28,9 +28,15 @@ HOSTILE = [
 ]
 
 
-def traffic(count):
-    """The fields of a process that has sent itself that many messages."""
-    return wire.both(wire.sends(count))
+def table(text):
+    """Each row's cells, and the fields listed below it."""
+    return [(re.split(r"  +", row), {name: int(value) for name, value in
+                                     re.findall(r"(\w+) (\d+)", fields)})
+            for row, fields in re.findall(r"^(\S+/\d .*)\n((?: .*\n)*)", text, re.M)]
+
+
+def scratch(test):
+    return Path(test.enterContext(tempfile.TemporaryDirectory()))
 
 
 def folder_of(cgroup):
@@ -76,11 +82,7 @@ class ToolTest(ToolCalls, GuestTest):
     link = Link("rxe0")
 
     def setUp(self):
-        if Path("/sys/module/rdma_rxe").exists():
-            run("rdma link add rxe0 type rxe netdev dummy0")
-        else:
-            use_provider("rxe")
-            run(str(TOP / "scripts/guest-rxe.sh"))
+        add_rxe_link()
         self.addCleanup(attempt, "rdma link delete rxe0")
         wait_for(lambda: "ffff" in (self.link.sysfs / "gids/1").read_text())
 

@@ -97,6 +97,21 @@ int move_to(struct ibv_qp *qp, enum ibv_qp_state state)
 	return ibv_modify_qp(qp, &attr, IBV_QP_STATE);
 }
 
+/* Only the last one makes a completion. */
+void chain_writes(struct ibv_send_wr *wr, unsigned int count, struct ibv_sge *sge,
+		  uint64_t address, uint32_t rkey)
+{
+	for (unsigned int i = 0; i < count; i++)
+		wr[i] = (struct ibv_send_wr) {
+			.next = i + 1 < count ? &wr[i + 1] : NULL,
+			.sg_list = sge,
+			.num_sge = 1,
+			.opcode = IBV_WR_RDMA_WRITE,
+			.send_flags = i + 1 < count ? 0 : IBV_SEND_SIGNALED,
+			.wr.rdma = { address, rkey },
+		};
+}
+
 /* Sleeps on the CQ's channel, which no other CQ may use. */
 enum ibv_wc_status await_completion(struct ibv_cq *cq)
 {

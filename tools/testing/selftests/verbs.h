@@ -15,6 +15,8 @@ int move_to_init(struct ibv_qp *qp, int port);
 int move_to_rtr(struct ibv_qp *qp, unsigned int peer, const struct ibv_ah_attr *path);
 int move_to_rts(struct ibv_qp *qp, int timeout, int retries);
 int move_to(struct ibv_qp *qp, enum ibv_qp_state state);
+void chain_writes(struct ibv_send_wr *wr, unsigned int count, struct ibv_sge *sge,
+		  uint64_t address, uint32_t rkey);
 enum ibv_wc_status await_completion(struct ibv_cq *cq);
 
 #endif /* VERBS_H */

@@ -26,3 +26,8 @@ def sends(count, size=1000, acked=True, header=0):
 
 def both(sides):
     return sides[0] + sides[1]
+
+
+def loop(count):
+    """The fields of a process that has sent itself that many messages."""
+    return both(sends(count))

@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The rdma-counters command on the models, for what rxe lacks."""
+
+import re
+
+from harness import UD, add_rxe_link, attempt, busy
+from mlx4_harness import Mlx4Test, frames
+from mlx5_harness import Mlx5Test
+from tool_harness import ToolCalls, table
+
+
+class WithMlx4(ToolCalls, Mlx4Test):
+    def test_frames_of_mlx4_are_shown_as_packets_and_bytes(self):
+        self.use()
+        self.addCleanup(self.adapter.unload)
+        self.tool("enable")
+        agent = self.member("/job")
+        qp = agent.qp(UD)
+        agent.connect(qp, qp)
+        self.loop(qp, 1)
+        self.assertEqual(self.jobs()["/job"]["stats"], frames(1))
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["96 B", "1000 B"])
+        self.assertEqual(
+            dict(re.findall(r'^rdma_job_(\w+)_total.*"/job"} (\d+)', self.tool("metrics").stdout,
+                            re.M)),
+            dict(sent_bytes="96", received_bytes="1000", sent_packets="2", received_packets="1"))
+
+
+class WithMlx5(ToolCalls, Mlx5Test):
+    def use(self, **settings):
+        super().use(roce=True, **settings)
+        self.addCleanup(self.adapter.unload)
+
+    def test_bytes_are_switched_on_and_64_bits_are_exact(self):
+        self.use()
+        self.choose("cc_rx_ce_pkts")
+        self.tool("enable")
+        qp = self.running_qp(self.member("/huge", self.process()))
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["-", "-"])
+        self.assertIn("enable --bytes", self.tool("check").stdout)
+
+        self.assertEqual(self.tool("enable --bytes").stderr, "")
+        count = 2 ** 53 + 1
+        self.receive(qp, count, 2001)
+        self.transmit(qp, 3, 100)
+        self.event(qp, 5)
+        stats = self.jobs()["/huge"]["stats"]
+        self.assertEqual(busy(stats), dict(rdma_rx_packets=count, rdma_rx_bytes=count * 2001,
+                                           rdma_tx_packets=3, rdma_tx_bytes=300, out_of_buffer=5))
+        self.assertIn("cc_rx_ce_pkts", stats)
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:7], ["300 B", "15.6 EiB", "5"])
+        self.assertRegex(self.tool("metrics").stdout,
+                         rf'\nrdma_job_received_bytes_total.*"/huge"}} {count * 2001}\n')
+
+    def test_errors_are_told_from_other_events(self):
+        self.use(roce_accl=1)
+        self.tool("enable")
+        qp = self.running_qp(self.member("/all", self.process()))
+        fields = set(self.jobs()["/all"]["stats"])
+        for field in fields:
+            self.model.event(qp=qp, field=field, count=1)
+        self.assertEqual(fields - set(table(self.tool("show").stdout)[0][1]), {
+            "rx_write_requests", "rx_read_requests", "rx_atomic_requests", "rx_dct_connect",
+            "roce_slow_restart", "roce_slow_restart_cnps", "roce_slow_restart_trans"})
+
+    def test_limits_of_the_hardware_are_reported(self):
+        self.use(ipsec_offload=1, rts2rts_qp_counters_set_id=0)
+        self.set_parameter("counter_sets", 1)
+        agent = self.member("/one", self.process())
+        self.running_qp(agent)
+        result = self.tool("enable --bytes")
+        self.assertIn("0 adopted, 1 could not be", result.stdout)
+        self.assertRegex(result.stderr, "received bytes only: .*IPsec or MACsec")
+
+        self.receive(self.running_qp(agent), 4, 100)
+        self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["-", "400 B"])
+        self.member("/two", agent)
+        agent.qp(), agent.qp()
+        self.assertRegex(self.tool("check").stdout,
+                         r"sets in use: +1\n +uncounted QPs: +3\n +2 found no free set.*\n"
+                         r" +1 could not be moved.*\n$")
+        self.assertEqual(re.findall(r'reason="(\w+)"} (\d+)', self.tool("metrics").stdout),
+                         [("no_set", "2"), ("immovable", "1"), ("other", "0")])
+
+    def test_link_that_cannot_count_is_skipped(self):
+        self.use(max_qp_cnt=0)
+        self.assertIn("mlx5_0/1 cannot count for jobs", self.tool("check", 1).stdout)
+        self.assertIn("no link can count", self.tool("enable", 1).stderr)
+
+        add_rxe_link()
+        self.addCleanup(attempt, "rdma link delete rxe0")
+        self.assertRegex(self.tool("enable").stdout, r"\Arxe0/1: accounting is on.*\n\Z")
+        self.assertIn("mlx5_0/1 cannot count", self.tool("enable mlx5_0/1", 1).stderr)
+        self.tool("check")
