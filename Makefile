@@ -40,7 +40,7 @@ deps: ## install the Debian packages that building and testing need
 
 ifeq ($(DESTDIR)$(KSRC),)
 install: ## build for the installed kernels, and install; or with DESTDIR= or KSRC=, what "make" builds
-	@scripts/refuse-ofed.sh
+	@scripts/host-modules.sh check
 	@scripts/install-deps.sh host
 	@$(MAKE) $(tool)
 	@scripts/host-modules.sh install

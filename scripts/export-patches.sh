@@ -32,6 +32,7 @@ take_driver() {
 
 	for patch in "$hooks"/*-RDMA-@($2)-*.patch; do
 		git apply "$patch"
+		echo "${patch##*/}" >>.git/applied
 	done
 	take "drivers/infiniband/$1" "$top/drivers/infiniband/$1"/*.[ch]
 }
@@ -62,6 +63,8 @@ for driver in sw/rxe hw/mlx5 hw/mlx4; do
 	take_driver "$driver" "${driver#*/}"
 	commit "${driver#*/}"
 done
+! left_out=$(grep -vxFf .git/applied "$hooks/series") ||
+	die "no patch of the series takes $left_out" "Name its subsystem in ${0##*/}."
 
 take drivers/infiniband/tests "$top"/tools/testing/kunit/{*.[ch],Kconfig,Makefile}
 sed -i 's|"\.\./\.\./\.\./drivers/infiniband/|"../|' drivers/infiniband/tests/*.[ch]
@@ -83,12 +86,14 @@ sed -i '${/^$/d}' $selftests/rdma_counters/Makefile
 sed -i '0,/^TARGETS += r/s//TARGETS += rdma_counters\n&/' $selftests/Makefile
 commit selftests
 
-# Links to the pages that stay behind become text.
+# What is about this project stays behind, and links to it become text.
 docs=Documentation/infiniband/counters
 mkdir $docs
 for page in "${pages[@]}"; do
 	PAGES=$(IFS='|' && echo "${pages[*]}") perl -0pe \
-		's/`([^`<]+)<($ENV{PAGES})\.rst[^>]*>`_/:doc:`$1<$2>`/g; s/`([^`<]+?)\s+<[^>:]+>`_/$1/g' \
+		's/^(The module ABI|Checking a real adapter)\n=+\n.*?(?=^[^\n]+\n=+\n|\z)//gms;
+		 s/^(.+\n)*.*``make shell``.*\n(.+\n)*\n//gm; s/\n+\z/\n/;
+		 s/`([^`<]+)<($ENV{PAGES})\.rst[^>]*>`_/:doc:`$1<$2>`/g; s/`([^`<]+?)\s+<[^>:]+>`_/$1/g' \
 		"$top/Documentation/$page.rst" >"$docs/$page.rst"
 done
 {

@@ -10,9 +10,10 @@
 
 modules=(binutils gcc kmod libc6-dev make pahole patch rsync xz-utils)
 tool=(libjson-c-dev libkmod-dev libmnl-dev libncurses-dev)
-deb=(build-essential debhelper lintian rsync "${tool[@]}")
+deb=(build-essential debhelper rsync "${tool[@]}")
 docs=(perl python3-sphinx)
-patches=(git perl unifdef)
+patches=(git perl rsync unifdef)
+advice=()
 
 kernel_packages() {
 	local release newest=
@@ -25,6 +26,7 @@ kernel_packages() {
 	if dpkg-query -S "/lib/modules/$newest/kernel" &>/dev/null ||
 	   dpkg-query -S "/usr/lib/modules/$newest/kernel" &>/dev/null; then
 		packages+=("linux-headers-$newest" "linux-source-$(series_of "$newest")")
+		advice=("Debian keeps the headers and source of its newest kernel only: install that one.")
 	fi
 	[[ $newest == 6.* ]] || packages+=(libdw-dev zlib1g-dev)
 }
@@ -35,8 +37,8 @@ test)
 		"${modules[@]}" "${tool[@]}" "${deb[@]}" "${docs[@]}" "${patches[@]}"
 		# the test kernel
 		bc bison flex libelf-dev libssl-dev python3
-		# the tool's tests
-		bash-completion groff-base systemd tmux udev
+		# the tests of the tool and the packages
+		bash-completion groff-base lintian systemd tmux udev
 		# the guest, which runs the host's programs
 		busybox-static cpio ibverbs-providers ibverbs-utils iproute2 libibverbs-dev
 		perftest procps python3-pyverbs qemu-system-x86 rdmacm-utils util-linux
@@ -76,4 +78,5 @@ fi
 
 say INSTALL "${missing[*]}"
 "${apt[@]}" update || say WARNING "apt could not refresh every package list"
-"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null ||
+	die "apt could not install ${missing[*]}" "${advice[@]}"

@@ -42,7 +42,7 @@ with_toolchain() {
 
 	toolchain=$(realpath "$1")/../toolchain
 	shift
-	if [ ! -d "$toolchain" ]; then
+	if [ ! -e "$toolchain/complete" ]; then
 		"$@"
 		return
 	fi

@@ -13,8 +13,8 @@ static void explain_modules(bool reboot_is_due)
 
 	if (!access("/sys/module/ib_core", F_OK))
 		fputs("The ib_core in use is the kernel's own.\n", stderr);
-	fputs("Install the modules for this kernel, with 'make install' or the package\n"
-	      "rdma-counters-dkms. Then reboot, or load your adapter's driver if none is loaded.\n",
+	fputs("Install the modules with 'make install' or the package rdma-counters-dkms. Then\n"
+	      "reboot into a kernel that got them, or load your adapter's driver if none is loaded.\n",
 	      stderr);
 }
 
@@ -63,8 +63,6 @@ static void print_ability(const struct port *port, const char *title, enum kind 
 
 static void print_misses(const struct port *port)
 {
-	__u64 other = port->misses - port->misses_no_set - port->misses_immovable;
-
 	printf("  uncounted QPs:  %llu\n", port->misses);
 	if (port->misses_no_set)
 		printf("    %llu found no free set: group the jobs with --job, or raise %s\n",
@@ -72,8 +70,9 @@ static void print_misses(const struct port *port)
 	if (port->misses_immovable)
 		printf("    %llu could not be moved or counted for by the hardware\n",
 		       port->misses_immovable);
-	if (other)
-		printf("    %llu met another error: trace rdma_counter_auto_bind_failed\n", other);
+	if (port->misses_other)
+		printf("    %llu met another error: trace rdma_counter_auto_bind_failed\n",
+		       port->misses_other);
 }
 
 int cmd_check(const struct options *options)

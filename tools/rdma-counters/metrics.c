@@ -160,8 +160,7 @@ static void print_ports(FILE *out, const struct ports *ports)
 	for_each(port, ports) {
 		print_port(out, name, port, "no_set", port->misses_no_set);
 		print_port(out, name, port, "immovable", port->misses_immovable);
-		print_port(out, name, port, "other",
-			   port->misses - port->misses_no_set - port->misses_immovable);
+		print_port(out, name, port, "other", port->misses_other);
 	}
 }
 

@@ -95,6 +95,7 @@ static void on_port(const struct nlmsghdr *message, void *data)
 	/* The three are not read at one instant, and the rest must not be negative. */
 	if (port->misses < port->misses_no_set + port->misses_immovable)
 		port->misses = port->misses_no_set + port->misses_immovable;
+	port->misses_other = port->misses - port->misses_no_set - port->misses_immovable;
 }
 
 /* The port that @link names, or all if it is NULL. There is at least one. */

@@ -60,6 +60,7 @@ struct port {
 	__u64 misses;
 	__u64 misses_no_set;
 	__u64 misses_immovable;
+	__u64 misses_other;
 	__u64 reader_job;
 	bool reader_job_matched;
 };

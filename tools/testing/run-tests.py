@@ -83,7 +83,7 @@ def test_suite(slow_too):
     return [slow * slow_too + [
         rxe,
         selftests("debian", ["--cpus=2"], RXE + ["stock_modules"]),
-        selftests("debian", BOTH_MODELS, ["tool", "prometheus"]),
+        selftests("debian", BOTH_MODELS, ["tool", "tool_models", "prometheus"]),
         selftests("debian", ["--model=mlx5"], MLX5),
         selftests("debian", ["--model=mlx4"], ["mlx4"]),
         stress,
@@ -120,7 +120,7 @@ def host_suite(*names):
 
 # Each gives stages, which run one after another.
 SUITES = {"test": test_suite, "stress": stress_suite, "coverage": coverage_suite,
-          "install": host_suite("install_packages", "install_clone"),
+          "install": host_suite("install_packages", "install_clone", "install_faults"),
           "in-tree": host_suite("in_tree")}
 
 

@@ -3,14 +3,15 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
-from debian_guest import Guest, in_chroot
+from debian_guest import Chroot, Guest
+from places import TOP
 
-TOP = Path(__file__).resolve().parents[3]
 ADD_LINK = """modprobe -a dummy rdma_rxe; ip link add lan type dummy
     ip address add 192.0.2.1/24 dev lan; ip link set lan up
     rdma link add rxe0 type rxe netdev lan"""
@@ -21,33 +22,50 @@ ExecStart=sh -c '{PINGPONG} & until {PINGPONG} 127.0.0.1; do sleep 1; done; wait
 OFED = "/lib/modules/$(uname -r)/extra/mlx_compat.ko"
 
 
-class InstallTest(unittest.TestCase):
-    """A subclass has the commands install and remove, fill_share(), and the modules' folder."""
+class SystemTest(unittest.TestCase):
+    series = "6.12"
 
     def setUp(self):
-        system = subprocess.check_output(TOP / "scripts/build-disk.sh", text=True)
+        system = subprocess.check_output([TOP / "scripts/build-disk.sh", self.series], text=True)
         self.system = Path(system.strip())
         self.scratch = Path(self.enterContext(tempfile.TemporaryDirectory(dir="/var/tmp")))
         self.share = self.scratch / "share"
         self.share.mkdir()
-        self.fill_share()
-        in_chroot(self.system, self.share, self.scratch / "chroot", self.install)
-        self.guest = self.boot(self.system / "disk.img")
+
+    def start(self, kind, original):
+        system = kind(original, self.share, Path(tempfile.mkdtemp(dir=self.scratch)))
+        self.addCleanup(system.stop)
+        return system
+
+    def chroot(self):
+        return self.start(Chroot, self.system)
 
     def boot(self, disk):
-        guest = Guest(disk, self.share, Path(tempfile.mkdtemp(dir=self.scratch)))
-        self.addCleanup(guest.stop)
-        guest.boot()
-        return guest
+        return self.start(Guest, disk)
+
+    def share_packages(self):
+        for package in TOP.glob("build/deb/*.deb"):
+            shutil.copy(package, self.share)
+
+    def in_initramfs(self):
+        return self.guest.run("lsinitramfs /boot/initrd.img-* | grep /ib_core.ko | cut -d/ -f5-")
+
+
+class InstallTest(SystemTest):
+    """A subclass has the commands install and remove, and the modules' folder."""
+
+    def boot_with_a_warm_cache(self):
+        chroot = self.chroot()
+        chroot.run(self.install)
+        chroot.stop()
+        self.guest = self.boot(self.system / "disk.img")
 
     def replaced(self):
         """Those of the loaded modules that are not the distribution's."""
         return self.guest.run("grep -l O /sys/module/*/taint | cut -d/ -f4 || :").split()
 
-    def in_initramfs(self):
-        return self.guest.run("lsinitramfs /boot/initrd.img-* | grep /ib_core.ko | cut -d/ -f5-")
-
     def install_on_a_busy_host(self):
+        self.boot_with_a_warm_cache()
         self.guest.run(f"install -D /dev/null {OFED}")
         self.assertIn("MLNX_OFED or DOCA is installed", self.guest.run(self.install, False))
         self.guest.run(f"rm {OFED}; test ! -e /lib/modules/$(uname -r)/updates")

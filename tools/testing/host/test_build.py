@@ -56,17 +56,18 @@ class Build(unittest.TestCase):
         (self.repo / CORE / "licence.c").write_text(
             '#include <linux/module.h>\nMODULE_LICENSE("GPL");\n')
 
-    def own_headers(self, keep_symbol, crc=None):
+    def own_headers(self, keep_symbol):
         """Headers in which ib_core exports one symbol only."""
         self.headers = self.folder / "headers"
         self.headers.mkdir()
         for entry in HEADERS.iterdir():
-            if entry.name not in ("Module.symvers", "vmlinux"):
+            if entry.name not in ("Makefile", "Module.symvers", "vmlinux"):
                 (self.headers / entry.name).symlink_to(entry)
+        (self.headers / "Makefile").write_text(
+            (HEADERS / "Makefile").read_text().replace(f"={HEADERS}\n", f"={self.headers}\n"))
         lines = [line for line in (HEADERS / "Module.symvers").read_text().splitlines(True)
                  if f"\t{keep_symbol}\t" in line or "drivers/infiniband" not in line]
-        (self.headers / "Module.symvers").write_text(
-            "".join(crc + line[10:] if crc else line for line in lines))
+        (self.headers / "Module.symvers").write_text("".join(lines))
 
     def test_other_point_release_stops_the_build(self):
         replace(self.own_source() / "Makefile", "SUBLEVEL = ", "SUBLEVEL = 9")

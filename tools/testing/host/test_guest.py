@@ -3,9 +3,8 @@
 
 import subprocess
 import unittest
-from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[3]
+from places import TOP
 
 
 def guest(command, *options):

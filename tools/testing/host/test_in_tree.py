@@ -3,6 +3,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import tempfile
 import unittest
@@ -25,8 +26,9 @@ class InTree(unittest.TestCase):
         cls.tree = cls.folder / "linux"
         subprocess.run(["cp", "-a", "--reflink=auto", SOURCE, cls.tree], check=True)
         cls.shell("git init -q; git add -f drivers/infiniband include/rdma "
-                  "Documentation/infiniband tools/testing/selftests/Makefile; "
-                  f"git commit -qm stock; git am {BUILD}/patches/0*[1-9]-*.patch")
+                  "Documentation/infiniband tools/testing/selftests/Makefile; git commit -qm stock")
+        _, *patches = sorted(BUILD.glob("patches/*.patch"))
+        cls.shell(shlex.join(["git", "am", *map(str, patches)]))
 
     @classmethod
     def shell(cls, script):

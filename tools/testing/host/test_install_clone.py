@@ -3,7 +3,8 @@
 
 import subprocess
 
-from install_harness import TOP, InstallTest
+from install_harness import InstallTest
+from places import TOP
 
 
 class Clone(InstallTest):
@@ -12,11 +13,9 @@ class Clone(InstallTest):
     remove = "cd /root; make -C rdma-counters uninstall"
     folder = "updates/rdma-counters"
 
-    def fill_share(self):
+    def test_make_install_and_uninstall(self):
         subprocess.run(["git", "clone", "-q", "--bare", TOP, self.share / "rdma-counters.git"],
                        check=True)
-
-    def test_make_install_and_uninstall(self):
         self.install_on_a_busy_host()
         self.guest.reboot()
         self.assert_counts_a_job()

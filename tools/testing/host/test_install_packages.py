@@ -5,17 +5,15 @@ import re
 import shutil
 import subprocess
 
-from install_harness import TOP, InstallTest
+from install_harness import InstallTest
+
+TIMER = "rdma-counters-metrics.timer"
 
 
 class Packages(InstallTest):
     install = "apt-get install -y /mnt/rdma-counters*.deb"
     remove = "apt-get remove -y rdma-counters-dkms"
     folder = "updates/dkms"
-
-    def fill_share(self):
-        for package in TOP.glob("build/deb/*.deb"):
-            shutil.copy(package, self.share)
 
     def update_headers(self, file, pattern, replacement):
         """The archive has one kernel only, so an update is its package with one change."""
@@ -32,6 +30,7 @@ class Packages(InstallTest):
         return self.guest.run(f"dpkg --install /mnt/{package}")
 
     def test_dkms_install_remove_and_kernel_updates(self):
+        self.share_packages()
         self.install_on_a_busy_host()
         self.assertEqual(self.guest.run("modinfo -F signer ib_core rdma_rxe mlx5_ib mlx4_ib"),
                          "DKMS module signing key\n" * 4)
@@ -40,9 +39,12 @@ class Packages(InstallTest):
 
         self.guest = self.boot(installed)
         self.assert_counts_a_job()
+        self.guest.run(f"dpkg -i /mnt/rdma-counters_*.deb; systemctl is-active {TIMER}")
         self.remove_from_a_busy_host()
         self.assertIn("A reboot is due", self.guest.run("rdma-counters check"))
         self.assert_stock_after_reboot()
+        self.guest.run("systemctl start rdma-counters-enable@rxe0; apt-get purge -y rdma-counters")
+        self.guest.run(f"systemctl is-active {TIMER}", False)
         self.guest.stop()
 
         self.guest = self.boot(installed)

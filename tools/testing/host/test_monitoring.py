@@ -8,7 +8,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-TOP = Path(__file__).resolve().parents[3]
+from places import TOP
+
 FILES = TOP / "tools/rdma-counters"
 TOOL = TOP / "build/bin/rdma-counters"
 

@@ -1,0 +1,94 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# For the package: have DKMS serve every installed kernel that allows it, or none.
+#
+# usage: host-dkms.sh install | remove
+
+folder=updates/dkms
+# shellcheck source=scripts/host-lib.sh
+. "$(dirname "$0")/host-lib.sh"
+
+package=rdma-counters/$(cat "$top/VERSION")
+
+is_served() {
+	dkms status "$package" -k "$1" | grep ", $1, .*: installed" >/dev/null
+}
+
+is_alone() {
+	"$top/scripts/refuse-ofed.sh" && (refuse_others "$1")
+}
+
+drop() {
+	dkms remove "$package" -k "$1" >/dev/null && after_change "$1" "$folder"
+}
+
+# Newer DKMS moves the stock modules aside, and would one day move them back over
+# those of an updated kernel.
+put_stock_modules_back() {
+	local origin
+
+	for origin in "/var/lib/dkms/${package%/*}/original_module/$1"/*/*.origin; do
+		[ -f "$origin" ] || continue
+		mv "${origin%.origin}" "$(cat "$origin")"
+		rm "$origin"
+	done
+}
+
+serve() {
+	local built=yes
+
+	is_alone "$1" && "$top/scripts/build-for-host.sh" "$1" || return
+
+	# Forced, as DKMS would otherwise judge each module's version by itself, and skip some.
+	dkms install --force "$package" -k "$1" || built=
+	put_stock_modules_back "$1"
+	if [ -z "$built" ]; then
+		sed -n '/^error: /,$p' "/var/lib/dkms/$package/build/make.log" >&2
+		return 1
+	fi
+	if ! after_change "$1"; then
+		drop "$1"
+		return 1
+	fi
+}
+
+# Never fails for one kernel's sake: apt would leave that kernel half installed.
+install_everywhere() {
+	local release served=
+
+	for release in $(installed_kernels); do
+		if is_served "$release"; then
+			if is_alone "$release" 2>/dev/null &&
+			   ! is_stale "$release" "/var/lib/dkms/$package/$release"/*/log/make.log; then
+				continue
+			fi
+			drop "$release" || :
+		fi
+		if serve "$release"; then
+			served=$release
+		else
+			say SKIP "Linux $release will boot with its stock RDMA modules"
+		fi
+	done
+
+	[ -n "$served" ] || return 0
+	advise_kernel "$served"
+	! needs_signatures ||
+		say WARNING "DKMS's key must be enrolled: mokutil --import /var/lib/dkms/mok.pub"
+}
+
+remove_everywhere() {
+	local release
+
+	for release in $(installed_kernels); do
+		! is_served "$release" || drop "$release"
+	done
+	[ ! -d "/var/lib/dkms/$package" ] || dkms remove "$package" --all
+	finish_removal
+}
+
+case ${1:-} in
+install) install_everywhere ;;
+remove) remove_everywhere ;;
+*) die "usage: host-dkms.sh install | remove" ;;
+esac

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The packages on Debian 13 with Linux 7.3, and what can go wrong on a host. In a chroot."""
+
+from install_harness import SystemTest
+
+FREEZE = "sed -i /^update_initramfs/s/=.*/=no/ /etc/initramfs-tools/update-initramfs.conf"
+THAW = FREEZE.replace("=no", "=yes")
+
+
+class Faults(SystemTest):
+    series = "7.3"
+
+    def assert_modules_from(self, folder):
+        self.assertRegex(self.guest.run("modinfo -k $(ls /lib/modules) -n "
+                                        "ib_core rdma_rxe mlx5_ib mlx4_ib"),
+                         rf"^(\S*-amd64/{folder}/\S*\n){{4}}$")
+        self.assertRegex(self.in_initramfs(), rf"^{folder}/\S*\n$")
+        self.assertEqual(self.guest.run("dpkg --verify linux-modules-$(ls /lib/modules)"), "\n")
+
+    def test_each_fault_leaves_one_whole_set_of_modules(self):
+        self.share_packages()
+        self.guest = self.chroot()
+        run, install = self.guest.run, "apt-get install -y --reinstall /mnt/rdma-counters*.deb"
+
+        self.assertRegex(run(f"{FREEZE}; {install}"), "(?s)could not make /boot.*with its stock")
+        self.assert_modules_from("kernel")
+
+        self.assertIn("REBOOT   into Linux 7.3", run(f"{THAW}; {install}"))
+        self.assert_modules_from("updates/dkms")
+
+        ofed = "/lib/modules/mlx_compat.ko"
+        self.assertRegex(run(f"touch {ofed}; dpkg-trigger --by-package dkms /lib/modules; "
+                             f"dpkg --triggers-only --pending; rm {ofed}"),
+                         "(?s)MLNX_OFED or DOCA.*with its stock")
+        self.assert_modules_from("kernel")
+
+        run(install)
+        self.assertIn("could not make /boot", run(f"{FREEZE}; dpkg -r rdma-counters-dkms", False))
+        run(f"{THAW}; apt-get purge -y rdma-counters-dkms rdma-counters")
+        self.assert_modules_from("kernel")
