@@ -5,6 +5,7 @@ from install_harness import SystemTest
 
 FREEZE = "sed -i /^update_initramfs/s/=.*/=no/ /etc/initramfs-tools/update-initramfs.conf"
 THAW = FREEZE.replace("=no", "=yes")
+TRIGGER = "dpkg-trigger --by-package dkms /lib/modules; dpkg --triggers-only --pending"
 
 
 class Faults(SystemTest):
@@ -29,12 +30,12 @@ class Faults(SystemTest):
         self.assert_modules_from("updates/dkms")
 
         ofed = "/lib/modules/mlx_compat.ko"
-        self.assertRegex(run(f"touch {ofed}; dpkg-trigger --by-package dkms /lib/modules; "
-                             f"dpkg --triggers-only --pending; rm {ofed}"),
-                         "(?s)MLNX_OFED or DOCA.*with its stock")
+        self.assertRegex(run(f"touch {ofed}; {TRIGGER}"), "(?s)MLNX_OFED or DOCA.*with its stock")
         self.assert_modules_from("kernel")
 
-        run(install)
+        run(f"rm {ofed}; {TRIGGER}")
+        self.assert_modules_from("updates/dkms")
+
         self.assertIn("could not make /boot", run(f"{FREEZE}; dpkg -r rdma-counters-dkms", False))
         run(f"{THAW}; apt-get purge -y rdma-counters-dkms rdma-counters")
         self.assert_modules_from("kernel")

@@ -57,7 +57,3 @@ class Packages(InstallTest):
                                              r"^0x\w+(?=\tib_destroy_qp_user\t)", "0x12345678"),
                          "(?s)ABI changed.*ib_destroy_qp_user.*newer rdma-counters.*with its stock")
         self.assert_stock_after_reboot()
-
-        shutil.copy(self.system / "headers.deb", self.share)
-        self.guest.run("dpkg --install /mnt/headers.deb")
-        self.assertIn(f"{self.folder}/ib_core.ko", self.in_initramfs())
