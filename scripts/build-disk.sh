@@ -48,7 +48,17 @@ make_root() {
 	chmod +x "$root/usr/local/sbin/serve"
 }
 
+# Under emulation, depmod would take minutes over all the others.
+keep_modules() {
+	find "$root/usr/lib/modules/$release/kernel" -name '*.ko*' |
+		grep -vFf <(chroot "$root" modprobe -S "$release" --show-depends -a "$@" |
+			    grep -o '/kernel/[^ ]*') | xargs rm
+	chroot "$root" depmod "$release"
+}
+
 make_disk() {
+	keep_modules virtio_{pci,blk,console} 9pnet_virtio 9p ext4 autofs4 crc32{,c}_generic dummy \
+		ib_uverbs rdma_rxe mlx5_ib mlx4_ib rpcrdma
 	cat >"$root/etc/systemd/system/serve.service" <<-'END'
 	[Unit]
 	Requires=dev-virtio\x2dports-control.device

@@ -19,7 +19,7 @@ is_alone() {
 }
 
 drop() {
-	dkms remove "$package" -k "$1" >/dev/null && after_change "$1" "$folder"
+	dkms remove --no-depmod "$package" -k "$1" >/dev/null && after_change "$1" "$folder"
 }
 
 # Newer DKMS moves the stock modules aside, and would one day move them back over
@@ -40,10 +40,13 @@ serve() {
 	is_alone "$1" && "$top/scripts/build-for-host.sh" "$1" || return
 
 	# Forced, as DKMS would otherwise judge each module's version by itself, and skip some.
-	dkms install --force "$package" -k "$1" || built=
+	dkms install --force --no-depmod "$package" -k "$1" || built=
 	put_stock_modules_back "$1"
 	if [ -z "$built" ]; then
 		sed -n '/^error: /,$p' "/var/lib/dkms/$package/build/make.log" >&2
+		# A full disk can stop DKMS between two modules, and it then knows of none.
+		find "$root/$1/$folder" -regextype egrep -regex ".*/($module_names)\.ko.*" \
+			-delete 2>/dev/null
 		return 1
 	fi
 	if ! after_change "$1"; then
