@@ -37,7 +37,8 @@ put_stock_modules_back() {
 serve() {
 	local built=yes
 
-	is_alone "$1" && "$top/scripts/build-for-host.sh" "$1" || return
+	# Any such modules in DKMS's own folder are another package's.
+	folder=none is_alone "$1" && "$top/scripts/build-for-host.sh" "$1" || return
 
 	# Forced, as DKMS would otherwise judge each module's version by itself, and skip some.
 	dkms install --force --no-depmod "$package" -k "$1" || built=

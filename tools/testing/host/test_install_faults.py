@@ -29,7 +29,7 @@ class Faults(SystemTest):
         self.assertIn("REBOOT   into Linux 7.3", run(f"{THAW}; {install}"))
         self.assert_modules_from("updates/dkms")
 
-        ofed = "/lib/modules/mlx_compat.ko"
+        ofed = "/lib/modules/$(ls /lib/modules)/mlx_compat.ko"
         self.assertRegex(run(f"touch {ofed}; {TRIGGER}"), "(?s)MLNX_OFED or DOCA.*with its stock")
         self.assert_modules_from("kernel")
 

@@ -64,6 +64,7 @@ class Adapter:
             if "core" in stock:
                 run("modprobe --ignore-install ib_core")
             run(f"modprobe {'--ignore-install' if stock else ''} {self.name}_ib")
+            run("modprobe ib_uverbs")
             self.stock = stock
 
     def use(self, stock=(), **settings):
