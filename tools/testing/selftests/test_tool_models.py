@@ -17,7 +17,7 @@ class WithMlx4(ToolCalls, Mlx4Test):
         agent = self.member("/job")
         qp = agent.qp(UD)
         agent.connect(qp, qp)
-        self.loop(qp, 1)
+        self.traffic(qp, 1)
         self.assertEqual(self.jobs()["/job"]["stats"], frames(1))
         self.assertEqual(table(self.tool("show").stdout)[0][0][4:6], ["96 B", "1000 B"])
         self.assertEqual(
