@@ -74,7 +74,7 @@ demo: debian-guest ## show traffic being counted, in a guest
 	@echo "  BOOT     a guest with Debian's kernel and our modules"
 	@scripts/run-guest.py -- scripts/demo.sh
 
-shell: debian-guest ## open a shell in that guest, with rxe0 ready
+shell: debian-guest build/iproute2/rdma ## open a shell in that guest, with rxe0 ready
 	@scripts/run-guest.py
 
 test: debian-guest test-guest test-programs ## run the tests; T=PATTERN for some, FULL=1 for the slow ones too

@@ -18,8 +18,23 @@ is_alone() {
 	"$top/scripts/refuse-ofed.sh" && (refuse_others "$1")
 }
 
+modules_in_place() {
+	find "$root/$1/$folder" -regextype egrep -regex ".*/($module_names)\.ko.*" 2>/dev/null || :
+}
+
+# DKMS would also delete a module that another package has since put in place of ours.
 drop() {
-	dkms remove --no-depmod "$package" -k "$1" >/dev/null && after_change "$1" "$folder"
+	local file others=() status=0
+
+	for file in $(modules_in_place "$1"); do
+		cmp -s "$file" "/var/lib/dkms/$package/$1"/*/module/"${file##*/}" && continue
+		mv "$file" "${file%/*}/other-${file##*/}" && others+=("$file")
+	done
+	dkms remove --no-depmod "$package" -k "$1" >/dev/null || status=1
+	for file in "${others[@]}"; do
+		mv "${file%/*}/other-${file##*/}" "$file"
+	done
+	after_change "$1" "$folder" && return $status
 }
 
 # Newer DKMS moves the stock modules aside, and would one day move them back over
@@ -29,31 +44,27 @@ put_stock_modules_back() {
 
 	for origin in "/var/lib/dkms/${package%/*}/original_module/$1"/*/*.origin; do
 		[ -f "$origin" ] || continue
-		mv "${origin%.origin}" "$(cat "$origin")"
+		mv "${origin%.origin}" "$(cat "$origin")" || return
 		rm "$origin"
 	done
 }
 
 serve() {
-	local built=yes
-
 	# Any such modules in DKMS's own folder are another package's.
 	folder=none is_alone "$1" && "$top/scripts/build-for-host.sh" "$1" || return
 
 	# Forced, as DKMS would otherwise judge each module's version by itself, and skip some.
-	dkms install --force --no-depmod "$package" -k "$1" || built=
-	put_stock_modules_back "$1"
-	if [ -z "$built" ]; then
+	if dkms install --force --no-depmod "$package" -k "$1"; then
+		put_stock_modules_back "$1" && after_change "$1" && return
+		drop "$1"
+	else
 		sed -n '/^error: /,$p' "/var/lib/dkms/$package/build/make.log" >&2
 		# A full disk can stop DKMS between two modules, and it then knows of none.
-		find "$root/$1/$folder" -regextype egrep -regex ".*/($module_names)\.ko.*" \
-			-delete 2>/dev/null
-		return 1
+		modules_in_place "$1" | xargs -r rm
+		put_stock_modules_back "$1" ||
+			say WARNING "Linux $1 has lost a stock module: reinstall its package"
 	fi
-	if ! after_change "$1"; then
-		drop "$1"
-		return 1
-	fi
+	return 1
 }
 
 # Never fails for one kernel's sake: apt would leave that kernel half installed.
@@ -81,14 +92,15 @@ install_everywhere() {
 		say WARNING "DKMS's key must be enrolled: mokutil --import /var/lib/dkms/mok.pub"
 }
 
+# dpkg goes on with an upgrade even if this fails, so no kernel may be left for later.
 remove_everywhere() {
-	local release
+	local release status=0
 
 	for release in $(installed_kernels); do
-		! is_served "$release" || drop "$release"
+		! is_served "$release" || drop "$release" || status=1
 	done
 	[ ! -d "/var/lib/dkms/$package" ] || dkms remove "$package" --all
-	finish_removal
+	finish_removal && return $status
 }
 
 case ${1:-} in

@@ -68,12 +68,13 @@ after_change() {
 
 # A removal that failed halfway may have left our modules in an initramfs only.
 finish_removal() {
-	local release
+	local release status=0
 
 	[ -z "${DESTDIR:-}" ] || return 0
 	for release in $(installed_kernels); do
-		refresh_initramfs "$release" "$folder"
+		refresh_initramfs "$release" "$folder" || status=1
 	done
+	return $status
 }
 
 # advise_kernel RELEASE: one that has just got our modules

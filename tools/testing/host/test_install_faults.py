@@ -3,6 +3,8 @@
 
 from install_harness import SystemTest
 
+RELEASE = "$(ls /lib/modules)"
+KERNEL = f"/lib/modules/{RELEASE}"
 FREEZE = "sed -i /^update_initramfs/s/=.*/=no/ /etc/initramfs-tools/update-initramfs.conf"
 THAW = FREEZE.replace("=no", "=yes")
 TRIGGER = "dpkg-trigger --by-package dkms /lib/modules; dpkg --triggers-only --pending"
@@ -12,11 +14,10 @@ class Faults(SystemTest):
     series = "7.3"
 
     def assert_modules_from(self, folder):
-        self.assertRegex(self.guest.run("modinfo -k $(ls /lib/modules) -n "
-                                        "ib_core rdma_rxe mlx5_ib mlx4_ib"),
+        self.assertRegex(self.guest.run(f"modinfo -k {RELEASE} -n ib_core rdma_rxe mlx{{5,4}}_ib"),
                          rf"^(\S*-amd64/{folder}/\S*\n){{4}}$")
         self.assertRegex(self.in_initramfs(), rf"^{folder}/\S*\n$")
-        self.assertEqual(self.guest.run("dpkg --verify linux-modules-$(ls /lib/modules)"), "\n")
+        self.assertEqual(self.guest.run(f"dpkg --verify linux-modules-{RELEASE}"), "\n")
 
     def test_each_fault_leaves_one_whole_set_of_modules(self):
         self.share_packages()
@@ -29,8 +30,11 @@ class Faults(SystemTest):
         self.assertIn("REBOOT   into Linux 7.3", run(f"{THAW}; {install}"))
         self.assert_modules_from("updates/dkms")
 
-        ofed = "/lib/modules/$(ls /lib/modules)/mlx_compat.ko"
-        self.assertRegex(run(f"touch {ofed}; {TRIGGER}"), "(?s)MLNX_OFED or DOCA.*with its stock")
+        # The other stack arrives, and puts one of its modules in place of ours.
+        ofed, theirs = f"{KERNEL}/mlx_compat.ko", f"{KERNEL}/updates/dkms/mlx4_ib.ko.xz"
+        run(f"touch {ofed}; cp {KERNEL}/kernel/drivers/infiniband/hw/mlx4/* {theirs}")
+        self.assertRegex(run(TRIGGER), "(?s)MLNX_OFED or DOCA.*with its stock")
+        run(f"rm {theirs}; depmod {RELEASE}")
         self.assert_modules_from("kernel")
 
         run(f"rm {ofed}; {TRIGGER}")
