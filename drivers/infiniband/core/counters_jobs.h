@@ -167,7 +167,14 @@ void rdma_counter_disable_jobs(struct rdma_counter_port *port,
 struct genl_info;
 struct ib_device *rdma_counter_get_named_device(const struct genl_info *info,
 						struct netlink_ext_ack *extack);
-DEFINE_FREE(put_ib_device, struct ib_device *, if (!IS_ERR_OR_NULL(_T)) ib_device_put(_T))
+
+static inline void rdma_counter_put_device(struct ib_device *dev)
+{
+	if (!IS_ERR_OR_NULL(dev))
+		ib_device_put(dev);
+}
+
+DEFINE_FREE(put_ib_device, struct ib_device *, rdma_counter_put_device(_T))
 
 /* counters_genl_rows.c */
 int rdma_counter_put_port(struct sk_buff *msg, struct ib_device *dev, u32 port_num,
