@@ -78,34 +78,37 @@ struct pid *rdma_qp_counter_get_process(struct rdma_qp_counter *counter)
 	return rdma_counter_members_get_process(&counter->members);
 }
 
-static struct ib_qp *lookup_next_member(struct rdma_qp_counter *counter, u32 *qp_id, u32 *qpn)
-{
-	struct ib_qp *qp;
-
-	lockdep_assert_held(&counter->port->device->lock);
-
-	qp = rdma_counter_members_from(&counter->members, *qp_id);
-	if (qp) {
-		*qp_id = qp->res.id;
-		*qpn = qp->qp_num;
-	}
-	return qp;
-}
-
-/* Find the first member whose restrack id is *@qp_id or more. Return: whether there is one. */
-bool rdma_qp_counter_next_qpn(struct rdma_qp_counter *counter, u32 *qp_id, u32 *qpn)
+/**
+ * rdma_qp_counter_list_qpns() - list some members, in the order of their restrack ids
+ * @counter: the counter
+ * @qp_id: the restrack id to begin at; becomes the first of the rest, or 0 if there is none
+ * @qpns: for the QPs' numbers
+ * @max: its length, at least 1
+ *
+ * Return: how many were listed
+ */
+unsigned int rdma_qp_counter_list_qpns(struct rdma_qp_counter *counter, u32 *qp_id, u32 *qpns,
+				       unsigned int max)
 {
 	guard(spinlock)(&counter->port->device->lock);
-	return lookup_next_member(counter, qp_id, qpn);
+	return rdma_counter_members_list(&counter->members, qp_id, qpns, max);
 }
 
-/* The same. Return: a restrack reference, NULL, or -EBUSY if it is being destroyed. */
+/*
+ * Find the first member whose restrack id is *@qp_id or more.
+ * Return: a restrack reference, NULL, or -EBUSY if it is being destroyed.
+ */
 struct ib_qp *rdma_qp_counter_get_next_qp(struct rdma_qp_counter *counter, u32 *qp_id,
 					  u32 *qpn)
 {
 	struct ib_qp *qp;
 
 	guard(spinlock)(&counter->port->device->lock);
-	qp = lookup_next_member(counter, qp_id, qpn);
-	return !qp || rdma_restrack_get(&qp->res) ? qp : ERR_PTR(-EBUSY);
+	qp = rdma_counter_members_from(&counter->members, *qp_id);
+	if (!qp)
+		return NULL;
+
+	*qp_id = qp->res.id;
+	*qpn = qp->qp_num;
+	return rdma_restrack_get(&qp->res) ? qp : ERR_PTR(-EBUSY);
 }

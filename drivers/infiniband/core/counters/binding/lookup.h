@@ -13,7 +13,8 @@ int rdma_qp_counter_not_found(u32 id, struct netlink_ext_ack *extack);
 
 unsigned int rdma_qp_counter_num_qps(struct rdma_qp_counter *counter);
 struct pid *rdma_qp_counter_get_process(struct rdma_qp_counter *counter);
-bool rdma_qp_counter_next_qpn(struct rdma_qp_counter *counter, u32 *qp_id, u32 *qpn);
+unsigned int rdma_qp_counter_list_qpns(struct rdma_qp_counter *counter, u32 *qp_id, u32 *qpns,
+				       unsigned int max);
 struct ib_qp *rdma_qp_counter_get_next_qp(struct rdma_qp_counter *counter, u32 *qp_id,
 					  u32 *qpn);
 

@@ -81,6 +81,29 @@ struct ib_qp *rdma_counter_members_from(struct rdma_counter_members *members, u3
 	return node ? members_qp_at(node) : NULL;
 }
 
+/* See rdma_qp_counter_list_qpns(). */
+unsigned int rdma_counter_members_list(struct rdma_counter_members *members, u32 *qp_id,
+				       u32 *qpns, unsigned int max)
+{
+	struct rb_node *node = rb_find_first(qp_id, &members->by_id, members_compare_from);
+	unsigned int count = 0;
+	struct ib_qp *qp;
+
+	for (; node; node = rb_next(node)) {
+		qp = members_qp_at(node);
+		if (count && qp->res.id == *qp_id)
+			continue;
+
+		*qp_id = qp->res.id;
+		if (count == max)
+			return count;
+		qpns[count++] = qp->qp_num;
+	}
+
+	*qp_id = 0;
+	return count;
+}
+
 /* Return: a reference to the process of any user QP whose creator lives, or NULL. */
 struct pid *rdma_counter_members_get_process(struct rdma_counter_members *members)
 {

@@ -129,32 +129,27 @@ static int nldev_format_qp(struct sk_buff *msg, u32 qpn)
 static int nldev_format_qps(struct sk_buff *msg, struct rdma_qp_counter *counter,
 			    struct rdma_counter_cursor *cursor, bool mark_cut)
 {
-	u32 qp_id = cursor->qp_id, qpn, next_id, next_qpn;
-	struct nlattr *table;
-	bool more, cut = false;
+	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_RES_QP);
+	int room = nldev_format_room(msg) / QP_ENTRY_SIZE;
+	u32 *qpns __free(kfree) = NULL;
+	unsigned int count, i;
 
-	table = nla_nest_start(msg, RDMA_NLDEV_ATTR_RES_QP);
-	if (!table || nldev_format_room(msg) < 2 * QP_ENTRY_SIZE)
+	if (!table || room < 2)
 		return -EMSGSIZE;
-	if (!rdma_qp_counter_next_qpn(counter, &qp_id, &qpn))
+
+	qpns = kmalloc_array(room, sizeof(*qpns), GFP_KERNEL);
+	if (!qpns)
+		return -ENOMEM;
+
+	count = rdma_qp_counter_list_qpns(counter, &cursor->qp_id, qpns, room);
+	if (!count)
 		return -ENOENT;
+	if (cursor->qp_id && mark_cut)
+		qpns[count - 1] = RDMA_COUNTER_ALL_QPS;
 
-	for (;; qp_id = next_id, qpn = next_qpn) {
-		next_id = qp_id + 1;
-		more = rdma_qp_counter_next_qpn(counter, &next_id, &next_qpn);
-		cut = nldev_format_room(msg) < (mark_cut && more ? 2 : 1) * QP_ENTRY_SIZE;
-		if (!cut)
-			nldev_format_qp(msg, qpn);
-		if (cut || !more)
-			break;
-	}
-
-	if (cut && mark_cut)
-		nldev_format_qp(msg, RDMA_COUNTER_ALL_QPS);
+	for (i = 0; i < count; i++)
+		nldev_format_qp(msg, qpns[i]);
 	nla_nest_end(msg, table);
-
-	cursor->continued = cut;
-	cursor->qp_id = cut ? qp_id : 0;
 	return 0;
 }
 
@@ -163,8 +158,8 @@ static int nldev_format_row(struct sk_buff *msg, struct rdma_qp_counter *counter
 			    struct rdma_counter_cursor *cursor, bool mark_cut)
 {
 	return nldev_format_identity(msg, counter) ?:
-	       (cursor->continued ? nldev_format_no_values(msg) :
-				    nldev_format_values(msg, counter->port->hw, counter->set)) ?:
+	       (cursor->qp_id ? nldev_format_no_values(msg) :
+				nldev_format_values(msg, counter->port->hw, counter->set)) ?:
 	       nldev_format_qps(msg, counter, cursor, mark_cut);
 }
 
@@ -246,7 +241,7 @@ int rdma_counter_format_many(struct sk_buff *msg, struct ib_device *dev, u32 por
 			break;
 
 		rows++;
-		if (cursor->continued)
+		if (cursor->qp_id)
 			break;
 	}
 

@@ -8,13 +8,11 @@
 /**
  * struct rdma_counter_cursor - where a listing of counters goes on
  * @id: the next counter
- * @qp_id: its next QP, if @continued
- * @continued: that counter's values have been sent
+ * @qp_id: its next QP if its values have been sent, or else 0
  */
 struct rdma_counter_cursor {
 	unsigned long id;
 	u32 qp_id;
-	bool continued;
 };
 
 /* These write what the last sweep has found, and query nothing. */
