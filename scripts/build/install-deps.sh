@@ -111,7 +111,7 @@ fi
 
 case ${1:-all} in
 all) packages=("${test[@]}" "${lint[@]}") ;;
-bench) packages=(jq) ;;
+bench) packages=(jq time) ;;
 coverage) packages=(gcovr) ;;
 cross) packages=("${cross[@]}") ;;
 deb) packages=("${deb[@]}") ;;

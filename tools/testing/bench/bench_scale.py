@@ -13,7 +13,7 @@ from harness import RC, UD, RxeTest
 from messages import Messages
 from ratios import alternate, busy_time, init_times, report, report_alone
 
-ROUNDS, MOST, TIMED, IDLE_SECONDS = 3, 5120, 15, 8
+ROUNDS, TRIES, MOST, TIMED, IDLE_SECONDS = 3, 9, 5120, 15, 8
 
 
 def slab_bytes():
@@ -38,15 +38,18 @@ def sleep_in_jobs(count):
 
 
 def listing(command):
-    """Return a function that measures it. The time of an empty listing is taken off."""
+    """Return a function that measures it. The time of an empty listing is taken off.
+
+    It needs GNU time: busybox's prints four times the memory.
+    """
     def measure(empty=0):
         started = time.perf_counter()
-        result = subprocess.run(["busybox", "time", "-f", "%M", *command.split()], check=True,
+        result = subprocess.run(["time", "-f", "%M", *command.split()], check=True,
                                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         return {"ms": 1000 * (time.perf_counter() - started) - empty, "KiB": int(result.stderr)}
 
-    empty = min(measure()["ms"] for _ in range(5))
-    return lambda: min((measure(empty) for _ in range(3)), key=lambda figures: figures["ms"])
+    empty = min(measure()["ms"] for _ in range(TRIES))
+    return lambda: min((measure(empty) for _ in range(TRIES)), key=lambda figures: figures["ms"])
 
 
 class Scale(Messages, RxeTest):
