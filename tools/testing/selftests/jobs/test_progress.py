@@ -12,7 +12,7 @@ from accounts import A, CMD, PEER, Accounting, request
 from harness import PATIENCE, SEND, UD, WRITE, run, wait_for
 from mlx4_harness import Mlx4Test
 from mlx5_harness import Mlx5Test
-from tool_harness import ToolTest
+from tool_harness import RETRY_EXCEEDED, ToolTest
 
 HERE, DEAD = "192.0.2.1", "192.0.2.7"
 NONE, OUTSTANDING, UNANSWERED, REFUSED = range(4)
@@ -97,13 +97,17 @@ class Rxe(Asking, ToolTest):
         run("ip link set dummy0 arp on")
         self.addCleanup(run, "ip link set dummy0 arp off")
         run(f"ip neighbour replace {DEAD} lladdr 02:00:00:00:00:07 dev dummy0")
-        with socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM, socket.htons(3)) as wire:
-            wire.bind(("dummy0", 3))
+        qpn = agent.qp()
+        agent.connect(qpn, 9999, timeout=12, retries=0)
+        # A raw socket gets only the packets that are delivered here.
+        run(f"ip route add local {DEAD} dev dummy0")
+        self.addCleanup(run, f"ip route del local {DEAD} dev dummy0")
+        with socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_UDP) as wire:
             wire.settimeout(PATIENCE)
-            self.suffer(agent, 0)
+            self.assertEqual(agent.do("send", qpn, SEND, 1, 100), [RETRY_EXCEEDED])
             while (packet := wire.recv(2000))[22:24] != RXE_PORT.to_bytes(2, "big"):
                 pass
-        qp = self.qp(max(self.connections()), query=False)
+        qp = self.qp(qpn, query=False)
         self.assertEqual((ipaddress.ip_address(qp.local[PEER.IP]).ipv4_mapped.packed,
                           qp.udp_port.to_bytes(2, "big"), qp.traffic_class),
                          (packet[12:16], packet[20:22], packet[1]))
