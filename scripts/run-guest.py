@@ -189,11 +189,20 @@ def run_qemu(command: list[str], args: argparse.Namespace, models: Models | None
 
 def without_others_races(console: str) -> str:
     """Stock drivers have data races of their own. One with a function of ours stays."""
-    objects = (build_folder("kcsan") / "tree").glob("drivers/**/*counters*.o")
-    symbols = subprocess.check_output([program("nm"), "--defined-only", *objects], text=True)
+    objects = [build_folder("kcsan") / "tree" / source.relative_to(TOP).with_suffix(".o")
+               for source in TOP.glob("drivers/**/*.c")]
+    # Some files are built only for other kernels.
+    symbols = subprocess.check_output(
+        [program("nm"), "--defined-only", *filter(Path.exists, objects)], text=True)
     ours = set(re.findall(r" [tT] (\w+)", symbols))
-    return DATA_RACE.sub(
-        lambda report: report[0] if ours & set(re.findall(r"\w+", report[1])) else "", console)
+
+    def keep_if_ours(report: re.Match[str]) -> str:
+        if ours & set(re.findall(r"\w+", report[1])):
+            return report[0]
+        print(f"# ignored, as a race of the stock code: {report[1].strip()}", file=sys.stderr)
+        return ""
+
+    return DATA_RACE.sub(keep_if_ours, console)
 
 
 def verdict(console: str, ended: bool) -> int:
