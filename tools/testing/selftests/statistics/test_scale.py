@@ -47,7 +47,7 @@ class Scale(RxeTest):
             (reply,) = nldev.request(nldev.STAT_GET, one)
             *listed, last = nldev.qps(dict(nldev.unpack(reply))[nldev.RES_QP])
             self.assertEqual(listed, qps[:len(listed)])
-            self.assertIn(last, (qps[-1], nldev.ALL_QPS))
+            self.assertEqual(last, qps[-1] if len(listed) + 1 == len(qps) else nldev.ALL_QPS)
             endings.add(last == nldev.ALL_QPS)
         self.assertEqual(endings, {False, True})
 

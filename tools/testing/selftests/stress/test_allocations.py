@@ -123,6 +123,24 @@ class Rxe(Sweeps, RxeTest):
         self.assert_settles(self.link.totals, wire.both(wire.sends(3)))
         self.unbind_everything()
 
+    def test_listing_is_whole_or_refused(self):
+        """The last counter needs two messages."""
+        self.link.auto("pid on")
+        qps = [qp for count in (1, 1, 300) for qp in self.agent().do("create", RC, 1, count, 1)]
+        address, refusals = self.link.address(), 0
+        with only_below("ib_core", "rdma_counter_format_many"):
+            for failing in attempts():
+                try:
+                    with failing:
+                        rows = nldev.rows(address)
+                except nldev.Refusal as refusal:
+                    self.assertEqual(refusal.errno, errno.ENOMEM)
+                    refusals += 1
+                    continue
+                self.assertCountEqual([qp for row in rows for qp in nldev.qps(row[nldev.RES_QP])],
+                                      qps)
+        self.assertGreaterEqual(refusals, 5)
+
     def test_auto_bind_by_process_and_by_job(self):
         agent = self.agent()
         self.assertGreaterEqual(self.sweep_auto_bind(agent, "auto on"), 2)
