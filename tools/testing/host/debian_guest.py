@@ -94,7 +94,9 @@ class Guest(System):
             -serial file:{self.folder / 'console'} -chardev socket,id=control,fd={end}
             -device virtio-serial -device virtserialport,chardev=control,name=control""")],
             pass_fds=[end], stdin=subprocess.DEVNULL))
-        self.run("mount -t 9p -o trans=virtio,msize=512000,cache=loose share /mnt")
+        # While udev is loading that module, mount finds the transport but not yet the share.
+        self.run("modprobe 9pnet_virtio && "
+                 "mount -t 9p -o trans=virtio,msize=512000,cache=loose share /mnt")
 
     def console(self):
         return Path(self.folder / "console").read_text(errors="replace")
