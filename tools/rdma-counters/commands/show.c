@@ -5,20 +5,36 @@
 #include "sources/kernel/accounts.h"
 #include "sources/kernel/ports.h"
 
+struct showing {
+	struct listing listing;
+	struct filter filter;
+	bool has_accounts;
+};
+
+static void show_account(struct account *account, void *data)
+{
+	struct showing *showing = data;
+
+	showing->has_accounts = true;
+	if (filter_admits(&showing->filter, account))
+		listing_add(account, &showing->listing);
+	else
+		account_free(account);
+}
+
 static int show(struct call *call)
 {
-	struct listing listing = { stdout, option_is_given(call, "json"),
-				   .has_all_fields = option_is_given(call, "all") };
-	struct filter filter = option_filter(call);
-	struct accounts accounts;
+	struct showing showing = {
+		.listing = { stdout, option_is_given(call, "json"),
+			     .has_all_fields = option_is_given(call, "all") },
+		.filter = option_filter(call),
+	};
 	struct ports ports;
 
 	or_die(ports_that_count(&call->kernel, call->operand, &ports));
-	or_die(accounts_get(&call->kernel, &ports.scope, &accounts));
-	if (listing.is_json || accounts.count || ports_accounting(&ports)) {
-		filter_accounts(&filter, &accounts);
-		listing_print(&listing, &accounts);
-	}
+	or_die(accounts_list(&call->kernel, &ports.scope, show_account, &showing));
+	if (showing.listing.is_json || showing.has_accounts || ports_accounting(&ports))
+		listing_end(&showing.listing);
 	health_say_if_off(&ports);
 	return EXIT_SUCCESS;
 }

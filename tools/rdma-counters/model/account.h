@@ -81,6 +81,9 @@ struct accounts {
 	size_t count;
 };
 
+/* Takes @account over. */
+typedef void (*account_fn)(struct account *account, void *data);
+
 /* A live QP. Only the link and the job of @account are filled in. */
 struct connection {
 	struct account account;

@@ -58,17 +58,3 @@ bool filter_admits(const struct filter *filter, const struct account *account)
 	       (!filter->namespace || is_in_namespace(account, filter->namespace)) &&
 	       (!filter->job || is_of_job(filter, account));
 }
-
-void filter_accounts(const struct filter *filter, struct accounts *accounts)
-{
-	struct account *account;
-	size_t count = 0;
-
-	for_each(account, accounts) {
-		if (filter_admits(filter, account))
-			accounts->at[count++] = *account;
-		else
-			account_free(account);
-	}
-	accounts->count = count;
-}

@@ -33,6 +33,5 @@ static inline time_t account_start(const struct account *account)
 
 bool filter_has_glob(const struct filter *filter);
 bool filter_admits(const struct filter *filter, const struct account *account);
-void filter_accounts(const struct filter *filter, struct accounts *accounts);
 
 #endif

@@ -7,9 +7,6 @@
 #include "brief.h"
 #include "record.h"
 
-/* Takes the account over. */
-typedef void (*account_fn)(struct account *account, void *data);
-
 struct sieve_entry;
 
 struct sieve_entries {

@@ -18,7 +18,8 @@ struct row {
 
 struct listing {
 	struct kernel *kernel;
-	connection_fn take;
+	account_fn take_account;
+	connection_fn take_connection;
 	void *data;
 	/* The last link whose LID was needed, and that */
 	struct link link;
@@ -160,19 +161,31 @@ static bool on_account(const struct nlmsghdr *message, void *data)
 
 	if (!row_parse(listing->kernel, message, &row))
 		return false;
-	append((struct accounts *)listing->data)[0] = row.qp.account;
+	listing->take_account(&row.qp.account, listing->data);
 	return true;
 }
 
-/* In the order of accounts_compare(). @scope is as for kernel_start(). */
+/* Each goes to @take as it comes: by link and then by id. @scope is as for kernel_start(). */
+failure_t accounts_list(struct kernel *kernel, const struct link *scope, account_fn take,
+			void *data)
+{
+	return kernel_dump(kernel, RDMA_COUNTERS_CMD_ACCOUNT_GET, scope, RDMA_COUNTERS_A_PEERS,
+			   on_account, &(struct listing){ kernel, take, .data = data },
+			   "read the accounts");
+}
+
+static void keep(struct account *account, void *accounts)
+{
+	append((struct accounts *)accounts)[0] = *account;
+}
+
+/* All at once, in the order of accounts_compare(). */
 failure_t accounts_get(struct kernel *kernel, const struct link *scope, struct accounts *accounts)
 {
 	failure_t failure;
 
 	*accounts = (struct accounts){};
-	failure = kernel_dump(kernel, RDMA_COUNTERS_CMD_ACCOUNT_GET, scope, RDMA_COUNTERS_A_PEERS,
-			      on_account, &(struct listing){ kernel, .data = accounts },
-			      "read the accounts");
+	failure = accounts_list(kernel, scope, keep, accounts);
 	sort(accounts, accounts_compare);
 	return failure;
 }
@@ -218,7 +231,7 @@ static bool on_connection(const struct nlmsghdr *message, void *data)
 		row.qp.comm = texts_own(&row.qp.account.owned, format_text("[%s]", row.module));
 	if (!*row.qp.local.address && starts_with(row.qp.peer.address, "lid:"))
 		add_own_lid(listing, &row.qp);
-	listing->take(&row.qp, listing->data);
+	listing->take_connection(&row.qp, listing->data);
 	account_free(&row.qp.account);
 	return true;
 }
@@ -229,7 +242,8 @@ failure_t connections_list(struct kernel *kernel, const struct link *scope, bool
 {
 	return kernel_dump(kernel, RDMA_COUNTERS_CMD_CONNECTION_GET, scope,
 			   query ? RDMA_COUNTERS_A_QUERY : 0, on_connection,
-			   &(struct listing){ kernel, take, .data = data }, "list the connections");
+			   &(struct listing){ kernel, .take_connection = take, .data = data },
+			   "list the connections");
 }
 
 static bool on_event(const struct nlmsghdr *message, void *data)

@@ -21,6 +21,8 @@ struct events {
 
 typedef void (*connection_fn)(const struct connection *connection, void *data);
 
+failure_t accounts_list(struct kernel *kernel, const struct link *scope, account_fn take,
+			void *data);
 failure_t accounts_get(struct kernel *kernel, const struct link *scope, struct accounts *accounts);
 failure_t connections_list(struct kernel *kernel, const struct link *scope, bool query,
 			   connection_fn take, void *data);
