@@ -129,9 +129,9 @@ static int nldev_format_qp(struct sk_buff *msg, u32 qpn)
 static int nldev_format_qps(struct sk_buff *msg, struct rdma_qp_counter *counter,
 			    struct rdma_counter_cursor *cursor, bool mark_cut)
 {
+	u32 *qpns __free(kfree) = NULL;
 	struct nlattr *table = nla_nest_start(msg, RDMA_NLDEV_ATTR_RES_QP);
 	int room = nldev_format_room(msg) / QP_ENTRY_SIZE;
-	u32 *qpns __free(kfree) = NULL;
 	unsigned int count, i;
 
 	if (!table || room < 2)
