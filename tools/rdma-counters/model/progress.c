@@ -26,15 +26,6 @@ enum progress progress_between(const struct pulse *before, const struct pulse *a
 	return after->acked == UNTOLD ? PROGRESS_UNKNOWN : IDLE_QP;
 }
 
-/*
- * Why a QP waits. One that is refused sends again and again, and looks like any other
- * until the next refusal comes. So a refusal at either reading counts.
- */
-__u32 work_between(const struct pulse *before, const struct pulse *after)
-{
-	return before->work == RDMA_COUNTERS_WORK_REFUSED ? before->work : after->work;
-}
-
 const char *progress_name(enum progress progress)
 {
 	static const char * const names[NUM_PROGRESSES] = { NULL, "moving", "waiting", "idle" };

@@ -31,7 +31,6 @@ struct holder {
 };
 
 enum progress progress_between(const struct pulse *before, const struct pulse *after);
-__u32 work_between(const struct pulse *before, const struct pulse *after);
 const char *progress_name(enum progress progress);
 const char *work_name(__u32 work);
 const char *process_state_name(enum process_state state);

@@ -6,6 +6,9 @@
 #include "rxe.h"
 #include "rxe_queue.h"
 
+/* A peer that is still there refuses again after each pause, and the longest is 655 ms. */
+#define RXE_REFUSAL_HOLDS HZ
+
 struct rxe_counter {
 	struct rxe_counter_set set;
 	spinlock_t unbind_lock; /* so that the cookie is the last unbind's */
@@ -159,14 +162,55 @@ static int rxe_has_failed(struct ib_qp *qp, enum ib_wc_status *cause)
 	return data_race(to_rqp(qp)->attr.qp_state) == IB_QPS_ERR;
 }
 
+static void rxe_note_setback(struct rxe_qp *qp, enum rdma_counters_work work)
+{
+	qp->setback = (struct rxe_setback){ work, qp->comp.psn, jiffies };
+}
+
+void rxe_forget_setback(struct rxe_qp *qp)
+{
+	qp->setback.work = RDMA_COUNTERS_WORK_NONE;
+}
+
+static bool rxe_has_setback(struct rxe_qp *qp, enum rdma_counters_work work)
+{
+	return qp->setback.work == work && qp->setback.psn == qp->comp.psn;
+}
+
+/* Whether a refusal is at most @period old, or the pause that it asked for still lasts. */
+static bool rxe_was_refused_within(struct rxe_qp *qp, unsigned long period)
+{
+	return qp->req.wait_for_rnr_timer ||
+	       (rxe_has_setback(qp, RDMA_COUNTERS_WORK_REFUSED) &&
+		time_in_range_open(jiffies, qp->setback.at, qp->setback.at + period));
+}
+
+void rxe_count_refusal(struct rxe_qp *qp)
+{
+	rxe_count(qp, RXE_CNT_RCV_RNR);
+	rxe_note_setback(qp, RDMA_COUNTERS_WORK_REFUSED);
+}
+
+/* rxe also retries after a NAK, and its timeout also passes while refusals keep coming. */
+void rxe_count_retry(struct rxe_qp *qp)
+{
+	rxe_count(qp, RXE_CNT_COMP_RETRY);
+	if (!qp->comp.timeout_retry)
+		return;
+	/* A pause may end just now, and either answer is right then. */
+	if (!data_race(rxe_was_refused_within(qp, qp->qp_timeout_jiffies)))
+		rxe_note_setback(qp, RDMA_COUNTERS_WORK_UNANSWERED);
+}
+
 static int rxe_work_of(struct rxe_qp *qp)
 {
 	if (!qp->sq.queue || queue_empty(qp->sq.queue, QUEUE_TYPE_FROM_CLIENT))
 		return RDMA_COUNTERS_WORK_NONE;
-	if (qp->req.wait_for_rnr_timer)
+	if (rxe_was_refused_within(qp, RXE_REFUSAL_HOLDS))
 		return RDMA_COUNTERS_WORK_REFUSED;
-	return qp->comp.started_retry ? RDMA_COUNTERS_WORK_UNANSWERED :
-					RDMA_COUNTERS_WORK_OUTSTANDING;
+	if (rxe_has_setback(qp, RDMA_COUNTERS_WORK_UNANSWERED))
+		return RDMA_COUNTERS_WORK_UNANSWERED;
+	return RDMA_COUNTERS_WORK_OUTSTANDING;
 }
 
 static int rxe_read_progress(struct rxe_qp *qp, struct rdma_counter_progress *progress)

@@ -35,11 +35,21 @@ struct rxe_counter_set {
 	atomic64_t value[RXE_NUM_OF_COUNTERS];
 };
 
+/* Why a QP last had to send again. That holds until it moves on from the PSN. */
+struct rxe_setback {
+	enum rdma_counters_work work;
+	u32 psn;
+	unsigned long at; /* jiffies */
+};
+
 int rxe_counters_init(struct rxe_dev *rxe);
 void rxe_count(struct rxe_qp *qp, enum rxe_counters event);
 void rxe_count_port(struct rxe_dev *rxe, enum rxe_counters event);
 void rxe_count_sent(struct rxe_qp *qp, unsigned int bytes);
 void rxe_count_received(struct sk_buff *skb);
+void rxe_count_refusal(struct rxe_qp *qp);
+void rxe_count_retry(struct rxe_qp *qp);
+void rxe_forget_setback(struct rxe_qp *qp);
 void rxe_note_responder_failure(struct rxe_qp *qp);
 
 #endif /* RXE_HW_COUNTERS_H */

@@ -60,11 +60,8 @@ static void compare(const struct connection *lent, void *data)
 		return;
 	if (watch->firsts.count)
 		first = bsearch(&now, watch->firsts.at, watch->firsts.count, sizeof(now), by_qp);
-	if (first && !same_text(qp.state, "ERR")) {
+	if (first && !same_text(qp.state, "ERR"))
 		qp.progress = progress_between(&first->pulse, &now.pulse);
-		if (qp.progress == WAITING)
-			qp.pulse.work = work_between(&first->pulse, &now.pulse);
-	}
 	qp.holder = holders_get(&watch->holders, qp.pid);
 	watch->take(&qp, watch->data);
 }

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import devx
 import nldev
 from accounts import A, CMD, PEER, Accounting, request
-from harness import PATIENCE, SEND, UD, WRITE, run, wait_for
+from harness import PATIENCE, RESET, SEND, UD, WRITE, run, wait_for
 from mlx4_harness import Mlx4Test
 from mlx5_harness import Mlx5Test
 from tool_harness import RETRY_EXCEEDED, ToolTest
@@ -55,16 +55,6 @@ class Rxe(Asking, ToolTest):
     def assert_meanwhile(self, seconds):
         self.assertTrue(self.began <= seconds <= time.time(), seconds)
 
-    def stuck(self, peer_qpn, address):
-        """A job's send that is tried again for ever."""
-        agent = self.talk(self.member("/job"), 1)
-        self.addCleanup(agent.process.kill)
-        qp = agent.qp()
-        agent.aim(address)
-        agent.connect(qp, peer_qpn(agent, qp), timeout=12, retries=7)
-        agent.start("send", qp, SEND, 1, 100)
-        return qp
-
     def test_psns_move_with_each_packet_and_only_a_query_gives_them(self):
         agent = self.talk(self.member("/job"), 1)
         before = [self.qp(qp) for qp in agent.qps]
@@ -77,18 +67,65 @@ class Rxe(Asking, ToolTest):
         self.assertIsNone(self.qp(agent.qp(UD)).work)
 
     def test_send_that_nobody_answers_is_outstanding_and_does_not_move(self):
-        qp = self.stuck(lambda *_: 9999, DEAD)
+        agent = self.talk(self.member("/job"), 1)
+        self.addCleanup(agent.process.kill)
+        qp = agent.qp()
+        agent.aim(DEAD)
+        agent.connect(qp, 9999, timeout=12, retries=7)
+        agent.start("send", qp, SEND, 1, 100)
         self.assert_settles(lambda: self.qp(qp).work, UNANSWERED)
         self.assertEqual(self.qp(qp).acked_psn, 0)
 
-    def test_send_that_finds_no_receive_is_refused(self):
-        def receiver_of(agent, qp):
-            receiver = agent.qp()
-            agent.connect(receiver, qp)
-            return receiver
+    def refused(self, timeout):
+        """A job's send of several packets, to another process that has posted no receive."""
+        sender, receiver = (self.talk(self.member("/job"), 1) for _ in range(2))
+        self.addCleanup(sender.process.kill)
+        sender.only_qp, receiver.only_qp = sender.qp(), receiver.qp()
+        sender.connect(sender.only_qp, receiver.only_qp, timeout, retries=7)
+        receiver.connect(receiver.only_qp, sender.only_qp)
+        sender.start("send", sender.only_qp, SEND, 1, 10000)
+        self.assert_settles(lambda: self.qp(sender.only_qp).work, REFUSED)
+        return sender, receiver
 
-        qp = self.stuck(receiver_of, HERE)
-        self.assert_settles(lambda: self.qp(qp).work, REFUSED)
+    def assert_next_send_is_only_outstanding(self, agent, qp):
+        """The QP has no timeout, and no peer."""
+        agent.start("send", qp, SEND, 1, 100)
+        wait_for(lambda: self.qp(qp).work != NONE)
+        self.assertEqual(self.qp(qp).work, OUTSTANDING)
+
+    def test_send_that_finds_no_receive_is_refused_also_while_it_is_sent_again(self):
+        sender, _ = self.refused(timeout=0)
+        self.assertEqual({self.qp(sender.only_qp).work for _ in range(300)}, {REFUSED})
+
+    def test_refused_send_is_unanswered_once_its_peer_has_gone(self):
+        sender, receiver = self.refused(timeout=14)
+        receiver.exit()
+        self.assert_settles(lambda: self.qp(sender.only_qp).work, UNANSWERED)
+
+    def test_refusal_lapses_if_its_peer_has_gone_and_there_is_no_timeout(self):
+        sender, receiver = self.refused(timeout=0)
+        receiver.exit()
+        self.assert_settles(lambda: self.qp(sender.only_qp).work, OUTSTANDING)
+
+    def test_refusal_is_forgotten_once_the_send_is_received(self):
+        sender, receiver = self.refused(timeout=0)
+        receiver.do("receive", receiver.only_qp, 1)
+        self.assertEqual(sender.finish(), [0])
+        receiver.exit()
+        self.assert_next_send_is_only_outstanding(sender, sender.only_qp)
+
+    def test_timeout_is_forgotten_at_a_reset(self):
+        agent = self.talk(self.member("/job"), 1)
+        self.addCleanup(agent.process.kill)
+        qp = agent.qp()
+        agent.connect(qp, 9999, timeout=12, retries=2)
+        self.assertEqual(agent.do("send", qp, SEND, 1, 100), [RETRY_EXCEEDED])
+        # The completion comes just before the error state, which may undo the first reset.
+        for _ in range(2):
+            agent.do("state", qp, RESET)
+        agent.do("init", qp, 1)
+        agent.connect(qp, 9999)
+        self.assert_next_send_is_only_outstanding(agent, qp)
 
     def test_address_and_udp_port_are_those_of_the_packets(self):
         agent = self.talk(self.member("/job"), 1)

@@ -200,16 +200,6 @@ class WithMlx5(ToolCalls, Mlx5Test):
         self.model.progress(qpn=qpns[0], sent=9, acked=8, retrying="rnr")
         self.assertEqual(self.diagnose(), ("receiver_not_ready", ranks[1].pid))
 
-        def send_again_after_the_first_reading(_):
-            queries.append(self.model.commands().get("QUERY_QP", 0))
-            if sum(queries) >= len(qpns):
-                self.model.progress(qpn=qpns[0], sent=9, acked=8, retrying="timeout")
-
-        queries = []
-        self.model.commands()
-        self.assertEqual(self.diagnose(send_again_after_the_first_reading),
-                         ("receiver_not_ready", ranks[1].pid))
-
     def test_mlx5_congestion_is_at_the_link_that_is_sent_to(self):
         self.begin(roce_accl=1)
         qpns = {lid: self.connect(self.new_rank(), lid) for lid in (50, 60, 70)}
