@@ -24,6 +24,7 @@ class Life(Accounting, Mlx5Test):
                 "instructions in INIT": 1000 * median(inits)}
 
     def test_life_in_auto_mode(self):
+        """Its rounds differ by more than its distance from the goal, so it has more."""
         def measure(modules):
             self.use(modules)
             self.link.auto("pid on")
@@ -35,12 +36,12 @@ class Life(Accounting, Mlx5Test):
             self.assertTrue(not self.model.violations() or modules)
             return figures
 
-        for (case, unit), pair in alternate(measure, (STOCK, ())).items():
+        for (case, unit), pair in alternate(measure, (STOCK, ()), 3 * ROUNDS).items():
             report(f"a QP's life with {case}", pair, unit, at_most=GOALS.get(unit))
         self.adapter.unload()
 
     def test_life_with_accounting(self):
-        """Its rounds differ by more than its distance from the goal, so it has more."""
+        """It has as many rounds, for the same reason."""
         def measure(modules):
             self.use(modules)
             if not modules:
