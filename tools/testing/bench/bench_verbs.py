@@ -11,6 +11,8 @@ from ratios import ROUNDS, alternate, busy_time, init_times, report
 
 BATCHES, BATCH, LIVES, BUDGET = 200, 64, 1000, 192
 GOALS = {"instructions": 1.02, "commands": 1}
+# The rounds of a QP's life differ by more than its distance from the goal.
+LIFE_ROUNDS = 3 * ROUNDS
 
 
 class Life(Accounting, Mlx5Test):
@@ -24,7 +26,6 @@ class Life(Accounting, Mlx5Test):
                 "instructions in INIT": 1000 * median(inits)}
 
     def test_life_in_auto_mode(self):
-        """Its rounds differ by more than its distance from the goal, so it has more."""
         def measure(modules):
             self.use(modules)
             self.link.auto("pid on")
@@ -36,12 +37,11 @@ class Life(Accounting, Mlx5Test):
             self.assertTrue(not self.model.violations() or modules)
             return figures
 
-        for (case, unit), pair in alternate(measure, (STOCK, ()), 3 * ROUNDS).items():
+        for (case, unit), pair in alternate(measure, (STOCK, ()), LIFE_ROUNDS).items():
             report(f"a QP's life with {case}", pair, unit, at_most=GOALS.get(unit))
         self.adapter.unload()
 
     def test_life_with_accounting(self):
-        """It has as many rounds, for the same reason."""
         def measure(modules):
             self.use(modules)
             if not modules:
@@ -53,12 +53,12 @@ class Life(Accounting, Mlx5Test):
             self.adapter.unload()
             return figures
 
-        for unit, pair in alternate(measure, (STOCK, ()), 3 * ROUNDS).items():
+        for unit, pair in alternate(measure, (STOCK, ()), LIFE_ROUNDS).items():
             report("a QP's life uncounted on stock, and in a job", pair, unit,
                    at_most=GOALS.get(unit))
 
     def devx_set_up(self, in_job, goal):
-        """These rounds differ even more, and are short."""
+        """These rounds differ even more than a life's, and are short."""
         def measure(modules):
             self.use(modules, devx=1)
             if in_job and not modules:

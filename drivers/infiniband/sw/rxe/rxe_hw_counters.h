@@ -35,7 +35,7 @@ struct rxe_counter_set {
 	atomic64_t value[RXE_NUM_OF_COUNTERS];
 };
 
-/* Why a QP last had to send again. That holds until it moves on from the PSN. */
+/* Why a QP last had to send again. That holds at most until it moves on from the PSN. */
 struct rxe_setback {
 	enum rdma_counters_work work;
 	u32 psn;

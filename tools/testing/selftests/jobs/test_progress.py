@@ -115,11 +115,9 @@ class Rxe(Asking, ToolTest):
         self.assert_next_send_is_only_outstanding(sender, sender.only_qp)
 
     def test_timeout_is_forgotten_at_a_reset(self):
-        agent = self.talk(self.member("/job"), 1)
+        agent = self.suffer(self.talk(self.member("/job"), 1), retries=2)
         self.addCleanup(agent.process.kill)
-        qp = agent.qp()
-        agent.connect(qp, 9999, timeout=12, retries=2)
-        self.assertEqual(agent.do("send", qp, SEND, 1, 100), [RETRY_EXCEEDED])
+        qp = agent.failed_qp
         # The completion comes just before the error state, which may undo the first reset.
         for _ in range(2):
             agent.do("state", qp, RESET)

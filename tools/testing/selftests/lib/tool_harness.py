@@ -147,7 +147,7 @@ class ToolTest(ToolCalls, GuestTest):
 
     def suffer(self, agent, retries=3):
         """Send 100 bytes to a QP that does not exist. The agent must have talked."""
-        qp = agent.qp()
+        agent.failed_qp = qp = agent.qp()
         agent.connect(qp, 9999, timeout=12, retries=retries)
         self.assertEqual(agent.do("send", qp, SEND, 1, 100), [RETRY_EXCEEDED])
         return agent
