@@ -16,27 +16,38 @@
 
 #define DEVX_BYTE(command, type, field) devx_byte(command, MLX5_BYTE_OFF(type, field))
 #define DEVX_GET(command, type, field) devx_value(DEVX_BYTE(command, type, field))
+#define DEVX_SAME_STATE U8_MAX
 
 /**
  * struct devx_command - one command on its way
  * @dev: the device
  * @in: the request
- * @in_size: in bytes
  * @out: for the answer
- * @out_size: in bytes
+ * @in_size: in bytes
+ * @out_size: likewise
  * @dct: what a CREATE_DCT fills in
- * @member: what it is about
- * @port: the one that it gives @member, if it does and that exists; or 0
+ * @member: what it is about, or NULL; this and the rest are for devx_send() to fill in
+ * @set_byte: the byte that names a set, or NULL
+ * @path: what it connects its QP by, or NULL
+ * @state: the one that it gives its QP, or %DEVX_SAME_STATE
+ * @port: the one that it gives its QP, if it does and that exists; or 0
+ * @gives_port: it does, whether that exists or not
+ * @takes_set: the firmware heeds @set_byte
  */
 struct devx_command {
 	struct mlx5_ib_dev *dev;
 	void *in;
-	int in_size;
 	void *out;
+	int in_size;
 	int out_size;
 	struct mlx5_core_dct *dct;
 	struct mlx5_ib_member *member;
-	u32 port;
+	u8 *set_byte;
+	const void *path;
+	u8 state;
+	u8 port;
+	bool gives_port;
+	bool takes_set;
 };
 
 /* Return: NULL if the command is too short for it. */
@@ -76,36 +87,77 @@ static bool devx_asks_for(const struct devx_command *command, u32 optional_param
 	       (MLX5_GET(rst2init_qp_in, command->in, opt_param_mask) & optional_parameter);
 }
 
-/* Return: the byte that names a set, or NULL. *@is_taken says whether firmware heeds it. */
-static u8 *devx_set_byte(const struct devx_command *command, bool *is_taken)
+static void devx_read_port(struct devx_command *command, u8 port)
 {
-	*is_taken = true;
+	struct mlx5_ib_dev *dev = command->dev;
+
+	/* In a bond the number is an affinity. */
+	if (port != 1 && dev->num_ports == 1 && mlx5_lag_is_active(dev->mdev))
+		port = 1;
+	command->port = port <= dev->num_ports ? port : 0;
+	command->gives_port = true;
+}
+
+/* Find what the command means for counting. */
+static void devx_read(struct devx_command *command)
+{
+	u8 *qp_set = DEVX_BYTE(command, rst2init_qp_in, qpc.counter_set_id);
+	u8 *qp_port = DEVX_BYTE(command, rst2init_qp_in, qpc.primary_address_path.vhca_port_num);
+	u8 *moved_set = devx_asks_for(command, MLX5_QP_OPTPAR_COUNTER_SET_ID) ? qp_set : NULL;
+
+	command->state = DEVX_SAME_STATE;
 
 	switch (devx_opcode(command->in)) {
-	case MLX5_CMD_OP_CREATE_DCT:
-		return DEVX_BYTE(command, create_dct_in, dct_context_entry.counter_set_id);
-	case MLX5_CMD_OP_CREATE_RQ:
-		return DEVX_BYTE(command, create_rq_in, ctx.counter_set_id);
-	case MLX5_CMD_OP_MODIFY_RQ:
-		if (!DEVX_BYTE(command, modify_rq_in, ctx.counter_set_id) ||
-		    !(MLX5_GET64(modify_rq_in, command->in, modify_bitmask) &
-		      MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID))
-			return NULL;
-		return DEVX_BYTE(command, modify_rq_in, ctx.counter_set_id);
+	case MLX5_CMD_OP_RST2INIT_QP:
+		command->state = IB_QPS_INIT;
+		command->set_byte = qp_set;
+		command->takes_set = true;
+		devx_read_port(command, devx_value(qp_port));
+		break;
 	case MLX5_CMD_OP_INIT2INIT_QP:
+		command->set_byte = moved_set;
+		if (devx_asks_for(command, MLX5_QP_OPTPAR_PRI_PORT))
+			devx_read_port(command, devx_value(qp_port));
+		break;
 	case MLX5_CMD_OP_INIT2RTR_QP:
+		command->state = IB_QPS_RTR;
+		command->set_byte = moved_set;
+		if (DEVX_BYTE(command, init2rtr_qp_in, qpc.secondary_address_path))
+			command->path = MLX5_ADDR_OF(init2rtr_qp_in, command->in,
+						     qpc.primary_address_path);
+		break;
+	case MLX5_CMD_OP_RTS2RTS_QP:
+		command->takes_set = true;
+		fallthrough;
 	case MLX5_CMD_OP_RTR2RTS_QP:
 	case MLX5_CMD_OP_SQERR2RTS_QP:
-		*is_taken = false;
-		fallthrough;
-	case MLX5_CMD_OP_RTS2RTS_QP:
-		if (!devx_asks_for(command, MLX5_QP_OPTPAR_COUNTER_SET_ID))
-			return NULL;
-		fallthrough;
-	case MLX5_CMD_OP_RST2INIT_QP:
-		return DEVX_BYTE(command, rst2init_qp_in, qpc.counter_set_id);
-	default:
-		return NULL;
+		command->state = IB_QPS_RTS;
+		command->set_byte = moved_set;
+		break;
+	case MLX5_CMD_OP_2ERR_QP:
+		command->state = IB_QPS_ERR;
+		break;
+	case MLX5_CMD_OP_2RST_QP:
+		command->state = IB_QPS_RESET;
+		break;
+	case MLX5_CMD_OP_CREATE_DCT:
+		command->state = IB_QPS_RTR;
+		command->set_byte =
+			DEVX_BYTE(command, create_dct_in, dct_context_entry.counter_set_id);
+		command->takes_set = true;
+		devx_read_port(command, DEVX_GET(command, create_dct_in, dct_context_entry.port));
+		break;
+	case MLX5_CMD_OP_CREATE_RQ:
+		command->set_byte = DEVX_BYTE(command, create_rq_in, ctx.counter_set_id);
+		command->takes_set = true;
+		break;
+	case MLX5_CMD_OP_MODIFY_RQ:
+		if (DEVX_BYTE(command, modify_rq_in, ctx.counter_set_id) &&
+		    (MLX5_GET64(modify_rq_in, command->in, modify_bitmask) &
+		     MLX5_MODIFY_RQ_IN_MODIFY_BITMASK_RQ_COUNTER_SET_ID))
+			command->set_byte = DEVX_BYTE(command, modify_rq_in, ctx.counter_set_id);
+		command->takes_set = true;
+		break;
 	}
 }
 
@@ -114,9 +166,10 @@ static bool devx_has_jobs(const struct devx_command *command, u32 port)
 	return rdma_counter_port_has_jobs(&command->dev->ib_dev, port);
 }
 
-static int devx_send_with_set(struct devx_command *command, u8 *set_byte, bool is_taken)
+static int devx_send_with_set(struct devx_command *command)
 {
 	struct mlx5_ib_member *member = command->member;
+	u8 *set_byte = command->set_byte;
 	u32 port = command->port ?: member->port;
 	u8 asked_id = *set_byte, fallback;
 	struct mlx5_ib_set_hold asked;
@@ -124,7 +177,7 @@ static int devx_send_with_set(struct devx_command *command, u8 *set_byte, bool i
 	int ret;
 
 	asked = mlx5_ib_set_hold(command->dev->counters, asked_id, devx_uid(command));
-	is_anothers = devx_has_jobs(command, asked.port) &&
+	is_anothers = asked.port && devx_has_jobs(command, asked.port) &&
 		      !(asked.counter && asked.counter == member->wanted);
 	fallback = is_anothers ? 0 : asked_id;
 
@@ -145,124 +198,50 @@ static int devx_send_with_set(struct devx_command *command, u8 *set_byte, bool i
 		ret = devx_send_as_it_is(command);
 	}
 
-	if (!ret && is_taken)
+	if (!ret && command->takes_set)
 		mlx5_ib_member_chosen(command->member, *set_byte, asked);
 	else
 		mlx5_ib_set_release(command->dev->counters, asked);
 	return ret;
 }
 
-/* Return: whether the command changes a QP's state. */
-static bool devx_gives_state(const struct devx_command *command, enum ib_qp_state *state)
-{
-	switch (devx_opcode(command->in)) {
-	case MLX5_CMD_OP_RST2INIT_QP:
-		*state = IB_QPS_INIT;
-		return true;
-	case MLX5_CMD_OP_INIT2RTR_QP:
-	case MLX5_CMD_OP_CREATE_DCT:
-		*state = IB_QPS_RTR;
-		return true;
-	case MLX5_CMD_OP_RTR2RTS_QP:
-	case MLX5_CMD_OP_RTS2RTS_QP:
-	case MLX5_CMD_OP_SQERR2RTS_QP:
-		*state = IB_QPS_RTS;
-		return true;
-	case MLX5_CMD_OP_2ERR_QP:
-		*state = IB_QPS_ERR;
-		return true;
-	case MLX5_CMD_OP_2RST_QP:
-		*state = IB_QPS_RESET;
-		return true;
-	default:
-		return false;
-	}
-}
-
-/* Return: the path that the command connects its QP by, or NULL. */
-static const void *devx_path(const struct devx_command *command)
-{
-	if (devx_opcode(command->in) != MLX5_CMD_OP_INIT2RTR_QP ||
-	    !DEVX_BYTE(command, init2rtr_qp_in, qpc.secondary_address_path))
-		return NULL;
-	return MLX5_ADDR_OF(init2rtr_qp_in, command->in, qpc.primary_address_path);
-}
-
-static void devx_note_state(const struct devx_command *command)
-{
-	struct mlx5_ib_member *member = command->member;
-	enum ib_qp_state state;
-
-	if (devx_gives_state(command, &state))
-		mlx5_ib_member_reached(member, state);
-	if (devx_path(command))
-		WRITE_ONCE(member->udp_port, MLX5_GET(ads, devx_path(command), udp_sport));
-	if (command->dct) {
-		WRITE_ONCE(mlx5_ib_identify(member).ibqp->qp_num, command->dct->mqp.qpn);
-		mlx5_ib_member_resume(member, false);
-	}
-}
-
 static int devx_send_locked(void *data)
 {
 	struct devx_command *command = data;
-	bool is_taken;
-	u8 *set_byte = devx_set_byte(command, &is_taken);
+	struct mlx5_ib_member *member = command->member;
 	int ret;
 
-	guard(mutex)(mlx5_ib_identify(command->member).mutex);
+	guard(mutex)(mlx5_ib_identify(member).mutex);
 
-	ret = set_byte ? devx_send_with_set(command, set_byte, is_taken) :
-			 devx_send_as_it_is(command);
+	ret = command->set_byte ? devx_send_with_set(command) : devx_send_as_it_is(command);
 	if (ret)
 		return ret;
 
 	/* Too short to name a set, and yet accepted. */
-	if (!set_byte && command->port && command->member->state == IB_QPS_RESET)
-		mlx5_ib_member_chosen(command->member, 0, (struct mlx5_ib_set_hold){});
-	command->member->port = command->port ?: command->member->port;
-	devx_note_state(command);
-	return 0;
-}
-
-/* Return: whether the command gives its QP a port, which need not exist. */
-static bool devx_gives_port(const struct devx_command *command, u32 *port)
-{
-	switch (devx_opcode(command->in)) {
-	case MLX5_CMD_OP_CREATE_DCT:
-		*port = DEVX_GET(command, create_dct_in, dct_context_entry.port);
-		return true;
-	case MLX5_CMD_OP_INIT2INIT_QP:
-		if (!devx_asks_for(command, MLX5_QP_OPTPAR_PRI_PORT))
-			return false;
-		fallthrough;
-	case MLX5_CMD_OP_RST2INIT_QP:
-		*port = DEVX_GET(command, rst2init_qp_in, qpc.primary_address_path.vhca_port_num);
-		return true;
-	default:
-		return false;
+	if (!command->set_byte && command->port && member->state == IB_QPS_RESET)
+		mlx5_ib_member_chosen(member, 0, (struct mlx5_ib_set_hold){});
+	if (command->port)
+		member->port = command->port;
+	if (command->state != DEVX_SAME_STATE)
+		mlx5_ib_member_reached(member, command->state);
+	if (command->path)
+		WRITE_ONCE(member->udp_port, MLX5_GET(ads, command->path, udp_sport));
+	if (command->dct) {
+		WRITE_ONCE(mlx5_ib_identify(member).ibqp->qp_num, command->dct->mqp.qpn);
+		mlx5_ib_member_resume(member, false);
 	}
+	return 0;
 }
 
 static int devx_send_with_port(void *data)
 {
 	struct devx_command *command = data;
 	struct mlx5_ib_identity qp = mlx5_ib_identify(command->member);
-	struct mlx5_ib_dev *dev = command->dev;
-	u32 port;
 	int ret;
-
-	if (!devx_gives_port(command, &port))
-		return devx_send_locked(command);
-
-	/* In a bond the number is an affinity. */
-	if (dev->num_ports == 1 && mlx5_lag_is_active(dev->mdev))
-		port = 1;
-	command->port = port <= dev->num_ports ? port : 0;
 
 	/* The core copes with a thread that races with this one. */
 	if (command->port && data_race(command->member->state) == IB_QPS_RESET)
-		return rdma_counter_init_unseen(qp.ibqp, port, devx_send_locked, command);
+		return rdma_counter_init_unseen(qp.ibqp, command->port, devx_send_locked, command);
 
 	ret = devx_send_locked(command);
 	if (ret)
@@ -277,12 +256,13 @@ static int devx_send_with_port(void *data)
 /* Return: the attributes that it has filled in. */
 static int devx_read_peer(const struct devx_command *command, struct ib_qp_attr *attr)
 {
-	bool is_roce = MLX5_CAP_GEN(command->dev->mdev, port_type) == MLX5_CAP_PORT_TYPE_ETH;
-	const void *path = devx_path(command);
+	const void *path = command->path;
+	bool is_roce;
 
 	if (!path)
 		return 0;
 
+	is_roce = MLX5_CAP_GEN(command->dev->mdev, port_type) == MLX5_CAP_PORT_TYPE_ETH;
 	attr->dest_qp_num = MLX5_GET(init2rtr_qp_in, command->in, qpc.remote_qpn);
 	attr->ah_attr.type = is_roce ? RDMA_AH_ATTR_TYPE_ROCE : RDMA_AH_ATTR_TYPE_IB;
 	rdma_ah_set_dlid(&attr->ah_attr, MLX5_GET(ads, path, rlid));
@@ -303,40 +283,45 @@ static int devx_read_peer(const struct devx_command *command, struct ib_qp_attr 
 static int devx_send_for_nobody(struct devx_command *command)
 {
 	struct mlx5_ib_dev *dev = command->dev;
+	u8 *set_byte = command->set_byte;
 	struct mlx5_ib_set_hold asked;
-	u8 *set_byte;
-	bool is_taken;
-	u32 port;
 
-	set_byte = devx_set_byte(command, &is_taken);
 	if (set_byte) {
 		asked = mlx5_ib_set_hold(dev->counters, *set_byte, devx_uid(command));
 		if (asked.id && !asked.is_own)
 			*set_byte = mlx5_ib_get_counters_id(dev, asked.port - 1);
 		mlx5_ib_set_release(dev->counters, asked);
 	}
-	if (devx_gives_port(command, &port))
-		rdma_counter_missed_unseen(&dev->ib_dev, port && port <= dev->num_ports ? port : 1);
+	if (command->gives_port)
+		rdma_counter_missed_unseen(&dev->ib_dev, command->port ?: 1);
 	return devx_send_as_it_is(command);
 }
 
+/* @member may be NULL. */
 static int devx_send(struct devx_command *command, struct mlx5_ib_member *member)
 {
 	struct ib_qp_attr attr = {};
+	int (*send)(void *data);
+
+	devx_read(command);
+	if (!member)
+		return devx_send_for_nobody(command);
 
 	command->member = member;
-	if (!devx_gives_state(command, &attr.qp_state))
-		return devx_send_with_port(command);
+	send = command->gives_port ? devx_send_with_port : devx_send_locked;
+	if (command->state == DEVX_SAME_STATE)
+		return send(command);
 
+	attr.qp_state = command->state;
 	return rdma_counter_modify_unseen(mlx5_ib_identify(member).ibqp, &attr,
 					  IB_QP_STATE | devx_read_peer(command, &attr),
-					  devx_send_with_port, command);
+					  send, command);
 }
 
 /* @standin may be NULL. */
 static int devx_send_for(struct devx_command *command, struct mlx5_ib_standin *standin)
 {
-	return standin ? devx_send(command, &standin->member) : devx_send_for_nobody(command);
+	return devx_send(command, standin ? &standin->member : NULL);
 }
 
 /* For an object that takes its set as it is made. Return: its stand-in, NULL, or an error. */
@@ -377,7 +362,7 @@ int mlx5_ib_devx_send_create(struct mlx5_ib_dev *dev, struct devx_obj *obj,
 	u16 opcode = devx_opcode(in);
 	bool is_dct = opcode == MLX5_CMD_OP_CREATE_DCT;
 	struct devx_command command = {
-		dev, in, in_size, out, out_size, is_dct ? &obj->core_dct : NULL
+		dev, in, out, in_size, out_size, is_dct ? &obj->core_dct : NULL
 	};
 	struct mlx5_ib_standin *standin;
 	int ret;
@@ -425,7 +410,7 @@ int mlx5_ib_devx_send_modify(struct mlx5_ib_dev *dev, struct uverbs_attr_bundle 
 			     struct ib_uobject *uobject, void *in, void *out, int out_size)
 {
 	int in_size = uverbs_attr_get_len(attrs, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_CMD_IN);
-	struct devx_command command = { dev, in, in_size, out, out_size };
+	struct devx_command command = { dev, in, out, in_size, out_size };
 
 	switch (dev->counters ? uobj_get_object_id(uobject) : UVERBS_OBJECT_DEVICE) {
 	case MLX5_IB_OBJECT_DEVX_OBJ:
@@ -466,7 +451,7 @@ int mlx5_ib_dct_send_create(struct mlx5_ib_qp *qp, void *out, int out_size)
 {
 	u32 in[MLX5_ST_SZ_DW(create_dct_in)];
 	struct devx_command command = {
-		to_mdev(qp->ibqp.device), in, sizeof(in), out, out_size, &qp->dct.mdct
+		to_mdev(qp->ibqp.device), in, out, sizeof(in), out_size, &qp->dct.mdct
 	};
 	struct mlx5_ib_standin *standin;
 
