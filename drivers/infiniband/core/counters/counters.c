@@ -158,27 +158,29 @@ static void counters_note_unlisted(struct ib_qp *qp, u32 port_num)
 	rdma_qp_unclaim(&claim);
 }
 
+static void counters_check_before_flush(struct ib_qp *qp)
+{
+	struct rdma_counter_connection *connection = counters_connection(qp);
+	struct rdma_qp_claim claim;
+
+	if (!rdma_connection_may_have_failed(connection))
+		return;
+
+	rdma_qp_claim(&claim, qp);
+	rdma_qp_check_before_teardown(qp, connection);
+	rdma_qp_unclaim(&claim);
+}
+
 /* For any state but INIT. Return: whether the QP has got a set for its peer. */
 static bool counters_connection_begin(struct ib_qp *qp, const struct ib_qp_attr *attr,
 				      int attr_mask)
 {
-	struct rdma_counter_connection *connection;
-	struct rdma_qp_claim claim;
-
 	if (!(attr_mask & IB_QP_STATE) || !qp->res.valid)
 		return false;
-	if (attr->qp_state == IB_QPS_RTR)
-		return rdma_qp_split_as_it_connects(qp, rdma_qp_peer_in(qp, attr, attr_mask));
-	if (attr->qp_state != IB_QPS_RESET && attr->qp_state != IB_QPS_ERR)
-		return false;
 
-	connection = counters_connection(qp);
-	if (rdma_connection_may_have_failed(connection)) {
-		rdma_qp_claim(&claim, qp);
-		rdma_qp_check_before_teardown(qp, connection);
-		rdma_qp_unclaim(&claim);
-	}
-	return false;
+	if (attr->qp_state == IB_QPS_RESET || attr->qp_state == IB_QPS_ERR)
+		counters_check_before_flush(qp);
+	return attr->qp_state == IB_QPS_RTR && rdma_qp_split_as_it_connects(qp, attr, attr_mask);
 }
 
 /* With no attributes after a failure. */

@@ -165,23 +165,22 @@ static bool connection_has_one_peer(const struct ib_qp *qp)
 	       qp->qp_type == IB_QPT_XRC_INI || qp->qp_type == IB_QPT_XRC_TGT;
 }
 
-/* Return: the one that a modify gives the QP, or none. */
-struct rdma_counter_peer rdma_qp_peer_in(const struct ib_qp *qp, const struct ib_qp_attr *attr,
-					 int attr_mask)
+/* @peer gets the one that a modify gives the QP, or none. */
+void rdma_qp_read_peer(const struct ib_qp *qp, const struct ib_qp_attr *attr, int attr_mask,
+		       struct rdma_counter_peer *peer)
 {
 	const struct rdma_ah_attr *path = &attr->ah_attr;
-	struct rdma_counter_peer peer = {};
 
+	memset(peer, 0, sizeof(*peer));
 	if (!(attr_mask & IB_QP_AV) || !connection_has_one_peer(qp))
-		return peer;
+		return;
 
 	if (rdma_ah_get_ah_flags(path) & IB_AH_GRH) {
-		peer.gid = rdma_ah_read_grh(path)->dgid;
-		peer.is_ip = path->type == RDMA_AH_ATTR_TYPE_ROCE;
+		peer->gid = rdma_ah_read_grh(path)->dgid;
+		peer->is_ip = path->type == RDMA_AH_ATTR_TYPE_ROCE;
 	} else {
-		peer.lid = rdma_ah_get_dlid(path);
+		peer->lid = rdma_ah_get_dlid(path);
 	}
-	return peer;
 }
 
 /* Of a driver's own types, one that sends is a DC initiator. On iWARP, SQD is an orderly close. */
@@ -206,7 +205,7 @@ void rdma_qp_note_modified(struct ib_qp *qp, struct rdma_counter_connection *con
 	if (attr_mask & IB_QP_DEST_QPN)
 		connection->peer_qpn = attr->dest_qp_num;
 	if (attr_mask & IB_QP_AV) {
-		connection->peer = rdma_qp_peer_in(qp, attr, attr_mask);
+		rdma_qp_read_peer(qp, attr, attr_mask, &connection->peer);
 		connection->flow_label = attr->ah_attr.grh.flow_label;
 		connection->traffic_class = attr->ah_attr.grh.traffic_class;
 		connection->gid_index = attr->ah_attr.grh.sgid_index;

@@ -51,8 +51,8 @@ struct rdma_counter_connection *rdma_qp_add_connection(struct rdma_counter_devic
 						       struct ib_qp *qp);
 void rdma_qp_remove_connection(struct rdma_counter_device *device, struct ib_qp *qp);
 
-struct rdma_counter_peer rdma_qp_peer_in(const struct ib_qp *qp, const struct ib_qp_attr *attr,
-					 int attr_mask);
+void rdma_qp_read_peer(const struct ib_qp *qp, const struct ib_qp_attr *attr, int attr_mask,
+		       struct rdma_counter_peer *peer);
 void rdma_qp_note_modified(struct ib_qp *qp, struct rdma_counter_connection *connection,
 			   const struct ib_qp_attr *attr, int attr_mask);
 bool rdma_connection_fail(struct rdma_counter_connection *connection, enum ib_wc_status cause);

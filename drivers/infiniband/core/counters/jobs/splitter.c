@@ -72,16 +72,18 @@ static bool splitter_try(struct splitter_round *round, struct ib_qp *qp,
 }
 
 /* Ahead of the move to RTR, so that the part has the first packet. */
-bool rdma_qp_split_as_it_connects(struct ib_qp *qp, struct rdma_counter_peer peer)
+bool rdma_qp_split_as_it_connects(struct ib_qp *qp, const struct ib_qp_attr *attr, int attr_mask)
 {
 	struct rdma_counter_port *port = rdma_counter_find_port(qp->device, READ_ONCE(qp->port));
 	struct splitter_round round = { rdma_port_accounts(port) };
+	struct rdma_counter_peer peer;
 	struct rdma_qp_claim claim;
 	bool is_split;
 
 	if (!splitter_is_on(round.accounts))
 		return false;
 
+	rdma_qp_read_peer(qp, attr, attr_mask, &peer);
 	rdma_qp_claim(&claim, qp);
 	is_split = splitter_try(&round, qp, peer);
 	rdma_qp_unclaim(&claim);

@@ -4,7 +4,7 @@
 
 #include "accounts.h"
 
-bool rdma_qp_split_as_it_connects(struct ib_qp *qp, struct rdma_counter_peer peer);
+bool rdma_qp_split_as_it_connects(struct ib_qp *qp, const struct ib_qp_attr *attr, int attr_mask);
 void rdma_qp_end_split(struct ib_qp *qp, struct rdma_counter_connection *connection);
 
 void rdma_counter_switch_splits(struct rdma_accounts *accounts, bool is_on);
