@@ -19,7 +19,6 @@
 #include "../../restrack.h"
 #include "claim.h"
 #include "counter.h"
-#include "walk.h"
 
 static struct rdma_qp_counter *counter_at(const struct rb_node *node)
 {
@@ -96,7 +95,7 @@ static u32 counter_new_id(struct rdma_counter_port *port)
 
 	do {
 		id = atomic_inc_return(&port->device->last_id) & INT_MAX;
-	} while (!id || rdma_counter_id_is_taken(port->hw->ibdev, id));
+	} while (!id || xa_load(&port->hw->ibdev->res[RDMA_RESTRACK_COUNTER].xa, id));
 	return id;
 }
 
@@ -209,7 +208,7 @@ static int counter_join_reserved(struct rdma_qp_counter *counter, struct ib_qp *
 		/* Only a stock driver takes its set this late. No other lacks a set here. */
 		if (ret == -ENOSPC && counter->config.mask && !counter->port->hw->adapted)
 			ret = -ENOBUFS;
-		rdma_counter_member_free(member);
+		kfree(member);
 		rdma_counter_let_go(counter);
 		return ret;
 	}

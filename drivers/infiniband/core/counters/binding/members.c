@@ -39,6 +39,7 @@ static int members_compare_from(const void *key, const struct rb_node *node)
 	return members_qp_at(node)->res.id < *(const u32 *)key;
 }
 
+/* Return: NULL, or one that is for kfree() until it is added. */
 struct rdma_counter_member *rdma_counter_member_alloc(struct ib_qp *qp)
 {
 	struct rdma_counter_member *member = kmalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
@@ -46,12 +47,6 @@ struct rdma_counter_member *rdma_counter_member_alloc(struct ib_qp *qp)
 	if (member)
 		member->qp = qp;
 	return member;
-}
-
-/* For one that has not been added; may be NULL. */
-void rdma_counter_member_free(struct rdma_counter_member *member)
-{
-	kfree(member);
 }
 
 void rdma_counter_members_add(struct rdma_counter_members *members,

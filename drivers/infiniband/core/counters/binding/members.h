@@ -18,7 +18,6 @@ struct rdma_counter_members {
 };
 
 struct rdma_counter_member *rdma_counter_member_alloc(struct ib_qp *qp);
-void rdma_counter_member_free(struct rdma_counter_member *member);
 void rdma_counter_members_add(struct rdma_counter_members *members,
 			      struct rdma_counter_member *member);
 void rdma_counter_members_remove(struct rdma_counter_members *members, struct ib_qp *qp);

@@ -13,11 +13,6 @@
 
 #define WALK_STANDINS BIT_ULL(32)
 
-bool rdma_counter_id_is_taken(struct ib_device *dev, u32 id)
-{
-	return xa_load(&dev->res[RDMA_RESTRACK_COUNTER].xa, id);
-}
-
 /* Return: a reference to the first resource from *@id on, or NULL. */
 struct rdma_restrack_entry *rdma_counter_next_resource(struct ib_device *dev,
 						       enum rdma_restrack_type type,

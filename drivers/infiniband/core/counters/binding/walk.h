@@ -4,7 +4,6 @@
 
 #include "port.h"
 
-bool rdma_counter_id_is_taken(struct ib_device *dev, u32 id);
 struct rdma_restrack_entry *rdma_counter_next_resource(struct ib_device *dev,
 						       enum rdma_restrack_type type,
 						       unsigned long *id);
