@@ -3,15 +3,7 @@
  * Against which peers a job's QPs have failed. The first peers keep their entries,
  * since the first to fail is the likeliest cause of the others.
  */
-#include <linux/slab.h>
-
 #include "failures.h"
-
-struct rdma_failed_peer *rdma_failures_alloc_peers(void)
-{
-	return kcalloc(RDMA_COUNTERS_MAX_FAILED_PEERS, sizeof(struct rdma_failed_peer),
-		       GFP_KERNEL_ACCOUNT);
-}
 
 static struct rdma_failed_peer *failures_entry_for(struct rdma_failures *failures,
 						   const struct rdma_counter_peer *peer)
@@ -32,19 +24,23 @@ static struct rdma_failed_peer *failures_entry_for(struct rdma_failures *failure
 	return &failures->peers[failures->count++];
 }
 
-/* Return: whether it is the account's first. */
-bool rdma_failures_add(struct rdma_failures *failures, const struct rdma_counter_failure *failure)
+/*
+ * @peer is none for a DC initiator, and @cause is %IB_WC_SUCCESS if it is not known.
+ * Return: whether it is the account's first.
+ */
+bool rdma_failures_add(struct rdma_failures *failures, const struct rdma_counter_peer *peer,
+		       u32 when, enum ib_wc_status cause)
 {
 	bool is_first = !failures->count && !failures->rest.num_qps;
-	struct rdma_failed_peer *entry = failures_entry_for(failures, &failure->peer);
+	struct rdma_failed_peer *entry = failures_entry_for(failures, peer);
 
-	if (!entry->num_qps++ || failure->when < entry->first) {
-		entry->first = failure->when;
-		entry->first_cause = failure->cause;
+	if (!entry->num_qps++ || when < entry->first) {
+		entry->first = when;
+		entry->first_cause = cause;
 	}
-	entry->last = max(entry->last, failure->when);
-	if (failure->cause)
-		entry->last_cause = failure->cause;
+	entry->last = max(entry->last, when);
+	if (cause)
+		entry->last_cause = cause;
 	return is_first;
 }
 

@@ -5,18 +5,6 @@
 #include "connection.h"
 
 /**
- * struct rdma_counter_failure - a QP that has gone to the error state by itself
- * @peer: none for a DC initiator
- * @when: in seconds of real time
- * @cause: %IB_WC_SUCCESS if it is not known
- */
-struct rdma_counter_failure {
-	struct rdma_counter_peer peer;
-	u32 when;
-	enum ib_wc_status cause;
-};
-
-/**
  * struct rdma_failed_peer - the QPs that have failed against one peer
  * @peer: none in the entry for the rest
  * @first: when the earliest of them failed, in seconds of real time
@@ -46,8 +34,8 @@ struct rdma_failures {
 	struct rdma_failed_peer rest;
 };
 
-struct rdma_failed_peer *rdma_failures_alloc_peers(void);
-bool rdma_failures_add(struct rdma_failures *failures, const struct rdma_counter_failure *failure);
+bool rdma_failures_add(struct rdma_failures *failures, const struct rdma_counter_peer *peer,
+		       u32 when, enum ib_wc_status cause);
 unsigned int rdma_failures_copy(const struct rdma_failures *failures, struct rdma_failed_peer *to);
 
 #endif /* _RDMA_COUNTERS_FAILURES_H_ */

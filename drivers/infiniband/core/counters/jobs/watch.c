@@ -38,31 +38,28 @@ static void watch_report(struct ib_qp *qp, struct rdma_counter_port *port,
 			 struct rdma_counter_connection *connection)
 {
 	struct rdma_failed_peer *peers __free(kfree) = NULL;
-	struct rdma_counter_failure failure;
 	struct rdma_account *account;
-	bool is_news;
 
 	if (!watch_is_unreported(connection))
 		return;
 
 	CLASS(rdma_qp_charge, charge)(qp);
-	peers = rdma_failures_alloc_peers();
+	peers = kcalloc(RDMA_COUNTERS_MAX_FAILED_PEERS, sizeof(*peers), GFP_KERNEL_ACCOUNT);
 
 	guard(spinlock)(&port->device->lock);
 
 	account = connection->account;
 	bit_spin_lock(RDMA_CONNECTION_LOCK, &connection->flags);
-	is_news = watch_is_unreported(connection) &&
-		  !test_and_set_bit(RDMA_CONNECTION_REPORTED, &connection->flags);
-	failure = (struct rdma_counter_failure){ connection->peer, READ_ONCE(connection->failed_at),
-						 READ_ONCE(connection->cause) };
+	if (watch_is_unreported(connection) &&
+	    !test_and_set_bit(RDMA_CONNECTION_REPORTED, &connection->flags)) {
+		if (!account->failures.peers)
+			swap(account->failures.peers, peers);
+		if (rdma_failures_add(&account->failures, &connection->peer,
+				      READ_ONCE(connection->failed_at),
+				      READ_ONCE(connection->cause)))
+			account->accounts->past.changes++;
+	}
 	bit_spin_unlock(RDMA_CONNECTION_LOCK, &connection->flags);
-	if (!is_news)
-		return;
-
-	if (!account->failures.peers)
-		swap(account->failures.peers, peers);
-	account->accounts->past.changes += rdma_failures_add(&account->failures, &failure);
 }
 
 /* Those that a provider or an event has told us of. */
