@@ -74,12 +74,6 @@ void rdma_allocator_release_all(struct rdma_accounts *accounts)
 	spin_unlock(accounts->lock);
 }
 
-/* @account is NULL for the kernel. @error is why another job has got no set. */
-static bool allocator_would_help(const struct rdma_account *account, int error)
-{
-	return error == -ENOSPC || (account && rdma_share_is_used_up(account));
-}
-
 static bool allocator_take_from_port(struct rdma_accounts *accounts, int error)
 {
 	struct rdma_account *account;
@@ -91,10 +85,10 @@ static bool allocator_take_from_port(struct rdma_accounts *accounts, int error)
 
 	/* UCX remembers a set's id, and a stock driver lets it use that when it is stale. */
 	list_for_each_entry(account, &accounts->idle, live.idle_node)
-		if (!accounts->port->hw->adapted && allocator_would_help(account, error))
+		if (!accounts->port->hw->adapted && rdma_share_would_help(account, error))
 			return rdma_allocator_release_if_idle(account);
 
-	side = rdma_splits_find_spare(accounts, allocator_would_help, error, true);
+	side = rdma_splits_find_spare(accounts, error);
 	if (!side || !rdma_errand_start(accounts->port->device->jobs, rdma_side_empty, side, true))
 		return false;
 

@@ -64,6 +64,12 @@ bool rdma_share_is_used_up(const struct rdma_account *account)
 	return !rdma_job_is_managed(account->job) && IS_ERR(shares_find_room(account, false));
 }
 
+/* @account is NULL for the kernel. @error is why another job has got no set. */
+bool rdma_share_would_help(const struct rdma_account *account, int error)
+{
+	return error == -ENOSPC || (account && rdma_share_is_used_up(account));
+}
+
 static struct rdma_accounts *shares_accounts_of(const struct rdma_counter_holder *holder)
 {
 	const struct rdma_account *account = holder->subject;

@@ -27,6 +27,7 @@ void rdma_share_write_off(struct rdma_counter_holder *holder);
 
 /* With the lock held. */
 bool rdma_share_is_used_up(const struct rdma_account *account);
+bool rdma_share_would_help(const struct rdma_account *account, int error);
 unsigned int rdma_shares_list_used_up(struct rdma_accounts *accounts, kuid_t only,
 				      struct rdma_limited_user *users, unsigned int most);
 

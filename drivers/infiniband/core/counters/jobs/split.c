@@ -205,27 +205,24 @@ int rdma_qp_unsplit(struct rdma_counter_connection *connection)
 /**
  * rdma_splits_find_spare() - the oldest side set whose total has no errors
  * @accounts: the port's
- * @helps: whether one of that account's would; NULL for any
- * @error: for @helps
- * @even_with_errors: in the last resort, the oldest of the others
+ * @error: why a job has got no set, or 0 if a total by peer wants one. In the last resort,
+ *	a job gets the oldest of the others.
  *
  * Return: one that has not been recalled, or NULL
  */
-struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts,
-					     bool (*helps)(const struct rdma_account *, int),
-					     int error, bool even_with_errors)
+struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts, int error)
 {
 	struct rdma_side_set *side, *with_errors = NULL;
 
 	list_for_each_entry(side, &accounts->sides, node) {
-		if (side->recalls || (helps && !helps(side->account, error)))
+		if (side->recalls || (error && !rdma_share_would_help(side->account, error)))
 			continue;
 		if (!rdma_counter_totals_have_errors(accounts->port->hw, side->account ?
 						     side->account->total : side->part->total))
 			return side;
 		with_errors = with_errors ?: side;
 	}
-	return even_with_errors ? with_errors : NULL;
+	return error ? with_errors : NULL;
 }
 
 /* No more QPs join it. rdma_side_empty() must follow. */

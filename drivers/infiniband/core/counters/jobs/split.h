@@ -70,9 +70,7 @@ int rdma_qp_unsplit(struct rdma_counter_connection *connection);
 void rdma_qp_forget_split(struct rdma_counter_connection *connection);
 
 /* With the lock held. */
-struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts,
-					     bool (*helps)(const struct rdma_account *, int),
-					     int error, bool even_with_errors);
+struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts, int error);
 void rdma_side_recall(struct rdma_side_set *side);
 
 /* With no claim. */

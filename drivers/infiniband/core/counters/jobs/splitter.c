@@ -131,7 +131,7 @@ static bool splitter_take_spare(struct rdma_accounts *accounts)
 	struct rdma_side_set *side;
 
 	scoped_guard(spinlock, accounts->lock) {
-		side = rdma_splits_find_spare(accounts, NULL, 0, false);
+		side = rdma_splits_find_spare(accounts, 0);
 		if (!side)
 			return false;
 		rdma_side_recall(side);
