@@ -422,6 +422,7 @@ static void miss_asks_once_while_every_set_has_a_qp(struct kunit *test)
 {
 	struct mock_config config = { .ports = 2, .max_sets = 1 };
 	struct mock_device *mock = add_device(test, config);
+	const struct rdma_counter_misses *misses;
 	struct rdma_counter_moves moves;
 
 	KUNIT_ASSERT_EQ(test, enable(port_of(mock, 1), &moves, NULL), 0);
@@ -430,7 +431,8 @@ static void miss_asks_once_while_every_set_has_a_qp(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, counter_of(add_qp(test, mock, IB_QPT_RC, true, 2)), 0);
 	KUNIT_EXPECT_EQ(test, atomic_read(&mock->calls[MOCK_ALLOC]), 2);
-	KUNIT_EXPECT_EQ(test, atomic64_read(&port_of(mock, 2)->hw->misses.no_set), 1);
+	misses = &port_of(mock, 2)->hw->misses;
+	KUNIT_EXPECT_EQ(test, atomic64_read(&misses->by_gap[RDMA_COUNTER_GAP_NO_SET]), 1);
 }
 
 static void expiries_cover_each_owner_or_else_anyone(struct kunit *test)

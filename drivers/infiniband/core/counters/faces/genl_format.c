@@ -305,13 +305,13 @@ static int genl_format_misses(struct sk_buff *msg, const struct rdma_counter_mis
 {
 	return genl_format_u64(msg, RDMA_COUNTERS_A_MISSES, atomic64_read(&misses->all)) ?:
 	       genl_format_u64(msg, RDMA_COUNTERS_A_MISSES_NO_SET,
-			       atomic64_read(&misses->no_set)) ?:
+			       atomic64_read(&misses->by_gap[RDMA_COUNTER_GAP_NO_SET])) ?:
 	       genl_format_u64(msg, RDMA_COUNTERS_A_MISSES_IMMOVABLE,
-			       atomic64_read(&misses->immovable)) ?:
+			       atomic64_read(&misses->by_gap[RDMA_COUNTER_GAP_IMMOVABLE])) ?:
 	       genl_format_u64(msg, RDMA_COUNTERS_A_MISSES_USER_SHARE,
-			       atomic64_read(&misses->quota)) ?:
+			       atomic64_read(&misses->by_gap[RDMA_COUNTER_GAP_QUOTA])) ?:
 	       genl_format_u64(msg, RDMA_COUNTERS_A_MISSES_OWN_SET,
-			       atomic64_read(&misses->own_set)) ?:
+			       atomic64_read(&misses->by_gap[RDMA_COUNTER_GAP_OWN_SET])) ?:
 	       genl_format_u64(msg, RDMA_COUNTERS_A_MISSES_BUDGET, atomic64_read(&misses->budget));
 }
 

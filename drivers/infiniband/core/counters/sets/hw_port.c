@@ -121,17 +121,10 @@ void rdma_counter_count_miss(struct rdma_counter_hw_port *hw, struct ib_qp *qp, 
 	enum rdma_counter_gap gap = rdma_counter_gap_of(error);
 
 	atomic64_inc(&hw->misses.all);
-	if (gap == RDMA_COUNTER_GAP_NO_SET)
-		atomic64_inc(&hw->misses.no_set);
+	atomic64_inc(&hw->misses.by_gap[gap]);
 	if (gap == RDMA_COUNTER_GAP_NO_SET && !hw->adapted && hw->ops->budget &&
 	    atomic_read(&hw->device->sets_held) >= rdma_counter_budget(hw))
 		atomic64_inc(&hw->misses.budget);
-	if (gap == RDMA_COUNTER_GAP_QUOTA)
-		atomic64_inc(&hw->misses.quota);
-	if (gap == RDMA_COUNTER_GAP_IMMOVABLE)
-		atomic64_inc(&hw->misses.immovable);
-	if (gap == RDMA_COUNTER_GAP_OWN_SET)
-		atomic64_inc(&hw->misses.own_set);
 	if (qp)
 		trace_rdma_counter_auto_bind_failed(qp, hw->num, error);
 }

@@ -29,19 +29,13 @@ struct rdma_counter_hw_device {
 /**
  * struct rdma_counter_misses - QPs that were to be bound, and count elsewhere
  * @all: how many
- * @no_set: those of them that found no set
- * @budget: those of @no_set that found the budget used up
- * @quota: those of them that their policy allowed no set
- * @immovable: those of them that the hardware could not move
- * @own_set: those of them that name a set of their program's own
+ * @by_gap: the same, for each reason
+ * @budget: those that found no set because the budget was used up
  */
 struct rdma_counter_misses {
 	atomic64_t all;
-	atomic64_t no_set;
+	atomic64_t by_gap[RDMA_COUNTER_GAPS];
 	atomic64_t budget;
-	atomic64_t quota;
-	atomic64_t immovable;
-	atomic64_t own_set;
 };
 
 /**
