@@ -42,7 +42,7 @@ static const struct nla_policy nldev_stat_policy[ATTR_LAST + 1] = {
  * @dev: referenced
  * @port_num: 0 in a dump of every port
  * @port: NULL if the port has no statistics
- * @reply: so far it names the device
+ * @reply: so far it names the device, and the port unless it is a dump's
  * @tb: the attributes
  */
 struct stat_request {
@@ -148,11 +148,6 @@ static struct nlmsghdr *nldev_begin_reply(struct stat_request *req, struct sk_bu
 	return head;
 }
 
-static int nldev_put_port(struct stat_request *req)
-{
-	return nla_put_u32(req->reply, RDMA_NLDEV_ATTR_PORT_INDEX, req->port_num);
-}
-
 /* The reply is allocated first, so that nothing fails after a change. */
 static int nldev_serve(struct sk_buff *skb, struct nlmsghdr *nlh,
 		       struct netlink_ext_ack *extack, unsigned int validate,
@@ -177,7 +172,8 @@ static int nldev_serve(struct sk_buff *skb, struct nlmsghdr *nlh,
 	}
 
 	head = nldev_begin_reply(&req, skb, nlh, reply_cmd, 0);
-	ret = head ? handle(&req) : -EMSGSIZE;
+	ret = !head ? -EMSGSIZE :
+	      nla_put_u32(req.reply, RDMA_NLDEV_ATTR_PORT_INDEX, req.port_num) ?: handle(&req);
 	if (ret)
 		goto err;
 
@@ -277,10 +273,9 @@ static int nldev_set_optional(struct stat_request *req)
 static int nldev_handle_set(struct stat_request *req)
 {
 	if (req->tb[RDMA_NLDEV_ATTR_STAT_HWCOUNTERS])
-		return nldev_need_statistics(req, -EINVAL) ?: nldev_put_port(req) ?:
-		       nldev_set_optional(req);
+		return nldev_need_statistics(req, -EINVAL) ?: nldev_set_optional(req);
 	if (req->tb[RDMA_NLDEV_ATTR_STAT_MODE])
-		return nldev_put_port(req) ?: nldev_set_mode(req);
+		return nldev_set_mode(req);
 
 	NL_SET_ERR_MSG(req->extack,
 		       "The request names neither a mode nor optional counters");
@@ -302,7 +297,7 @@ static int nldev_handle_del(struct stat_request *req)
 	       nldev_need(req, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, "counter", &id) ?:
 	       nldev_need(req, RDMA_NLDEV_ATTR_RES_LQPN, "QP", &qpn) ?:
 	       nldev_need_statistics(req, -EINVAL) ?:
-	       nldev_put_port(req) ?: nldev_put_binding(req, id, qpn) ?:
+	       nldev_put_binding(req, id, qpn) ?:
 	       rdma_counter_unbind(req->port, qpn, id, req->extack);
 }
 
@@ -349,8 +344,7 @@ static int nldev_get_mode(struct stat_request *req)
 	if (req->port && req->port->hw->layout.bindable)
 		mode = rdma_counter_get_mode(req->port, &config);
 
-	if (nldev_put_port(req) ||
-	    nla_put_u32(req->reply, RDMA_NLDEV_ATTR_STAT_MODE, mode))
+	if (nla_put_u32(req->reply, RDMA_NLDEV_ATTR_STAT_MODE, mode))
 		return -EMSGSIZE;
 	if (mode != RDMA_COUNTER_MODE_AUTO)
 		return 0;
@@ -365,7 +359,7 @@ static int nldev_handle_get(struct stat_request *req)
 	struct nlattr *id = req->tb[RDMA_NLDEV_ATTR_STAT_COUNTER_ID];
 
 	if (!req->tb[RDMA_NLDEV_ATTR_STAT_RES])
-		return nldev_need_statistics(req, -EINVAL) ?: nldev_put_port(req) ?:
+		return nldev_need_statistics(req, -EINVAL) ?:
 		       rdma_counter_await_sweep(req->port->hw, RDMA_COUNTER_SWEEP_PORT) ?:
 		       rdma_counter_format_totals(req->reply, req->port->hw);
 
@@ -455,7 +449,7 @@ int rdma_counter_nl_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 
 static int nldev_handle_status(struct stat_request *req)
 {
-	return nldev_need_statistics(req, -EINVAL) ?: nldev_put_port(req) ?:
+	return nldev_need_statistics(req, -EINVAL) ?:
 	       rdma_counter_format_status(req->reply, req->port->hw);
 }
 

@@ -41,8 +41,7 @@ static int nldev_format_process(struct sk_buff *msg, struct rdma_qp_counter *cou
 
 static int nldev_format_identity(struct sk_buff *msg, struct rdma_qp_counter *counter)
 {
-	if (nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, counter->port->hw->num) ||
-	    nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, counter->id) ||
+	if (nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_COUNTER_ID, counter->id) ||
 	    nla_put_u32(msg, RDMA_NLDEV_ATTR_STAT_MODE,
 			counter->config.mask ? RDMA_COUNTER_MODE_AUTO : RDMA_COUNTER_MODE_MANUAL))
 		return -EMSGSIZE;
@@ -184,7 +183,8 @@ static int nldev_format_nested_row(struct sk_buff *msg, struct rdma_qp_counter *
 	if (!row)
 		return -EMSGSIZE;
 
-	ret = nldev_format_row(msg, counter, cursor, false);
+	ret = nla_put_u32(msg, RDMA_NLDEV_ATTR_PORT_INDEX, counter->port->hw->num) ?:
+	      nldev_format_row(msg, counter, cursor, false);
 	if (ret)
 		nla_nest_cancel(msg, row);
 	else
