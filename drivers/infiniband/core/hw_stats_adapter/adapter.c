@@ -137,11 +137,6 @@ static int adapter_set_optional(struct ib_device *dev, u32 port_num, unsigned in
 	return ret;
 }
 
-static unsigned int adapter_budget(struct ib_device *dev)
-{
-	return rdma_hw_stats_mlx5_budget(dev);
-}
-
 static bool adapter_can_bind(const struct ib_device_ops *ops)
 {
 	return ops->counter_alloc_stats && ops->counter_dealloc &&
@@ -270,7 +265,7 @@ const struct rdma_counter_ops rdma_hw_stats_adapter = {
 	.set_optional = adapter_set_optional,
 	.concurrent = true,
 	.unbind_before_destroy = true,
-	.budget = adapter_budget,
+	.budget = rdma_hw_stats_mlx5_budget,
 	.progress = rdma_hw_stats_progress,
 };
 

@@ -21,7 +21,7 @@ static inline bool rdma_hw_stats_mlx5_is_sum(const struct ib_device *dev, const 
 }
 
 /* It takes sets for as long as there are any. Users' shares go by our provider's budget. */
-static inline unsigned int rdma_hw_stats_mlx5_budget(const struct ib_device *dev)
+static inline unsigned int rdma_hw_stats_mlx5_budget(struct ib_device *dev)
 {
 	return dev->ops.driver_id == RDMA_DRIVER_MLX5 ? 192 : 0;
 }

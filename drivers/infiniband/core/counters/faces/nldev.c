@@ -361,7 +361,7 @@ static int nldev_handle_get(struct stat_request *req)
 	if (!req->tb[RDMA_NLDEV_ATTR_STAT_RES])
 		return nldev_need_statistics(req, -EINVAL) ?:
 		       rdma_counter_await_sweep(req->port->hw, RDMA_COUNTER_SWEEP_PORT) ?:
-		       rdma_counter_format_totals(req->reply, req->port->hw);
+		       rdma_counter_format_totals(req->reply, req->port->hw, NULL);
 
 	if (nldev_need_qp_resource(req))
 		return -EINVAL;

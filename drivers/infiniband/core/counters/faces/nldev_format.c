@@ -63,7 +63,8 @@ static bool nldev_format_shows(const struct rdma_counter_hw_port *hw,
 		 rdma_counter_field_is(hw, index, RDMA_COUNTER_FIELD_OPTIONAL));
 }
 
-static int nldev_format_values(struct sk_buff *msg, struct rdma_counter_hw_port *hw,
+/* Those of @set, or with NULL the port's snapshot. */
+int rdma_counter_format_totals(struct sk_buff *msg, struct rdma_counter_hw_port *hw,
 			       struct rdma_counter_set *set)
 {
 	u64 *values __free(kfree) = kmalloc_array(hw->layout.num_fields, sizeof(u64), GFP_KERNEL);
@@ -158,7 +159,7 @@ static int nldev_format_row(struct sk_buff *msg, struct rdma_qp_counter *counter
 {
 	return nldev_format_identity(msg, counter) ?:
 	       (cursor->qp_id ? nldev_format_no_values(msg) :
-				nldev_format_values(msg, counter->port->hw, counter->set)) ?:
+				rdma_counter_format_totals(msg, counter->port->hw, counter->set)) ?:
 	       nldev_format_qps(msg, counter, cursor, mark_cut);
 }
 
@@ -247,11 +248,6 @@ int rdma_counter_format_many(struct sk_buff *msg, struct ib_device *dev, u32 por
 
 	nla_nest_end(msg, table);
 	return rows;
-}
-
-int rdma_counter_format_totals(struct sk_buff *msg, struct rdma_counter_hw_port *hw)
-{
-	return nldev_format_values(msg, hw, NULL);
 }
 
 int rdma_counter_format_status(struct sk_buff *msg, struct rdma_counter_hw_port *hw)

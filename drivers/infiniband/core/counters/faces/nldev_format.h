@@ -20,7 +20,8 @@ int rdma_counter_format_one(struct sk_buff *msg, struct rdma_qp_counter *counter
 int rdma_counter_format_many(struct sk_buff *msg, struct ib_device *dev, u32 port_num,
 			     const struct rdma_counter_reader *reader,
 			     struct rdma_counter_cursor *cursor);
-int rdma_counter_format_totals(struct sk_buff *msg, struct rdma_counter_hw_port *hw);
+int rdma_counter_format_totals(struct sk_buff *msg, struct rdma_counter_hw_port *hw,
+			       struct rdma_counter_set *set);
 int rdma_counter_format_status(struct sk_buff *msg, struct rdma_counter_hw_port *hw);
 
 #endif /* _RDMA_COUNTERS_NLDEV_FORMAT_H_ */
