@@ -150,20 +150,16 @@ static int manual_unbind(struct rdma_counter_port *port, struct ib_qp *qp, u32 i
 			 struct netlink_ext_ack *extack)
 {
 	struct rdma_qp_claim claim;
-	int ret;
+	int ret = -EINTR;
 
-	if (!rdma_qp_claim_killable(&claim, qp)) {
-		rdma_restrack_put(&qp->res);
-		return -EINTR;
+	if (rdma_qp_claim_killable(&claim, qp)) {
+		bool is_member = qp->counter && rdma_qp_counter_id(qp) == id &&
+				 qp->counter->port == port->hw->num;
+
+		ret = manual_check_allowed(port, qp, extack) ?:
+		      (is_member ? rdma_qp_dismiss(qp, extack) : 1);
+		rdma_qp_unclaim(&claim);
 	}
-
-	ret = manual_check_allowed(port, qp, extack);
-	if (!ret && qp->counter && rdma_qp_counter_id(qp) == id &&
-	    qp->counter->port == port->hw->num)
-		ret = rdma_qp_dismiss(qp, extack);
-	else if (!ret)
-		ret = 1;
-	rdma_qp_unclaim(&claim);
 	rdma_restrack_put(&qp->res);
 	return ret;
 }
