@@ -454,6 +454,19 @@ static void expiries_cover_each_owner_or_else_anyone(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, uid_valid(expiries.of[named].owner));
 }
 
+static void causes_go_by_the_time_of_the_failure(struct kunit *test)
+{
+	const struct rdma_counter_peer nobody = {};
+	struct rdma_failures failures = {};
+
+	rdma_failures_add(&failures, &nobody, 20, IB_WC_REM_OP_ERR);
+	rdma_failures_add(&failures, &nobody, 40, IB_WC_SUCCESS);
+	rdma_failures_add(&failures, &nobody, 30, IB_WC_RETRY_EXC_ERR);
+	rdma_failures_add(&failures, &nobody, 10, IB_WC_LOC_PROT_ERR);
+	KUNIT_EXPECT_EQ(test, (int)failures.rest.first_cause, IB_WC_LOC_PROT_ERR);
+	KUNIT_EXPECT_EQ(test, (int)failures.rest.last_cause, IB_WC_RETRY_EXC_ERR);
+}
+
 static struct kunit_case accounts_cases[] = {
 	KUNIT_CASE(shallowest_match_is_the_job),
 	KUNIT_CASE(only_a_layouts_job_lies_around_another),
@@ -465,6 +478,7 @@ static struct kunit_case accounts_cases[] = {
 	KUNIT_CASE_SLOW(oldest_ended_account_makes_room),
 	KUNIT_CASE_SLOW(user_with_the_most_ended_accounts_makes_room),
 	KUNIT_CASE(expiries_cover_each_owner_or_else_anyone),
+	KUNIT_CASE(causes_go_by_the_time_of_the_failure),
 	KUNIT_CASE_SLOW(pod_with_the_most_ended_accounts_makes_room),
 	KUNIT_CASE(job_and_unattributed_add_up_to_the_port),
 	KUNIT_CASE(driver_with_no_counters_gives_accounts_with_no_set),

@@ -3,6 +3,8 @@
  * Against which peers a job's QPs have failed. The first peers keep their entries,
  * since the first to fail is the likeliest cause of the others.
  */
+#include <kunit/visibility.h>
+
 #include "failures.h"
 
 static struct rdma_failed_peer *failures_entry_for(struct rdma_failures *failures,
@@ -38,11 +40,15 @@ bool rdma_failures_add(struct rdma_failures *failures, const struct rdma_counter
 		entry->first = when;
 		entry->first_cause = cause;
 	}
-	entry->last = max(entry->last, when);
-	if (cause)
+	/* The worker reports in the order of the QPs, and not of their failures. */
+	if (cause && when >= entry->last_known) {
+		entry->last_known = when;
 		entry->last_cause = cause;
+	}
+	entry->last = max(entry->last, when);
 	return is_first;
 }
+EXPORT_SYMBOL_IF_KUNIT(rdma_failures_add);
 
 /* @to has room for the rest too. Return: how many entries. */
 unsigned int rdma_failures_copy(const struct rdma_failures *failures, struct rdma_failed_peer *to)

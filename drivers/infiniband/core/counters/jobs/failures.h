@@ -9,6 +9,7 @@
  * @peer: none in the entry for the rest
  * @first: when the earliest of them failed, in seconds of real time
  * @last: and the latest
+ * @last_known: and the latest whose cause is known
  * @num_qps: how many
  * @first_cause: the earliest's &enum ib_wc_status, or 0 if it is not known
  * @last_cause: of the latest whose cause is known
@@ -17,6 +18,7 @@ struct rdma_failed_peer {
 	struct rdma_counter_peer peer;
 	u32 first;
 	u32 last;
+	u32 last_known;
 	u64 num_qps:48;
 	u64 first_cause:8;
 	u64 last_cause:8;
