@@ -517,7 +517,7 @@ attribute-sets:
         type: u32
       -
         name: matched
-        doc: In an expiry, a pattern or a layout had chosen the jobs.
+        doc: In an expiry, those accounts had the attribute of the same name.
         type: flag
       -
         name: age

@@ -9,7 +9,7 @@
 /**
  * struct rdma_expiry - the latest end among some accounts that have expired
  * @owner: of their jobs; invalid for anyone's
- * @matched: a pattern had chosen those jobs
+ * @matched: a pattern had chosen those jobs, and only root can have made their cgroups
  * @ended: in seconds since the boot; 0 if the entry is unused
  */
 struct rdma_expiry {
