@@ -120,6 +120,20 @@ class Scale(Messages, RxeTest):
             report_alone(f"an idle port with {count} live jobs, of a CPU at an instruction a "
                          "nanosecond", [measure(count)], "%", at_most=1)
 
+    def test_disable_with_peers(self):
+        count, agent = 2000, self.agent()
+        self.enable("/jobs/*", retention=0, peers=True)
+        agent.do("path", 1, 1)
+        for job in range(count):
+            qp = self.place(agent, f"/jobs/{job}").qp()
+            agent.connect(qp, qp)
+        self.assertEqual(self.sets(), 2 * count + 1, "QP 1 has one too")
+        began = time.monotonic()
+        self.disable()
+        report_alone(f"disable with {count} jobs, each with a total by peer",
+                     [time.monotonic() - began], "s", at_most=1)
+        agent.exit()
+
     def test_listing_qps(self):
         self.link.auto("pid on")
         time_and_memory = listing("rdma statistic qp show")

@@ -66,6 +66,30 @@ struct ib_qp *rdma_counter_get_next_qp(struct rdma_counter_device *device, u64 *
 	return qp;
 }
 
+/*
+ * For a set that a QP is about to leave during a walk. A final read may wait for RCU, and
+ * at the end they all share one wait. @kept is an allocating xarray.
+ */
+void rdma_counter_keep_set(struct xarray *kept, struct rdma_counter *handle)
+{
+	u32 index;
+
+	if (!xa_alloc(kept, &index, handle, xa_limit_32b, GFP_KERNEL))
+		rdma_counter_pin_set(handle);
+}
+
+void rdma_counter_release_kept(struct xarray *kept)
+{
+	struct rdma_counter *handle;
+	unsigned long index;
+
+	xa_for_each(kept, index, handle) {
+		rdma_counter_unpin_set(handle);
+		cond_resched();
+	}
+	xa_destroy(kept);
+}
+
 /**
  * rdma_counter_walk_qps() - visit a device's QPs, each under its claim
  * @port: any of the device

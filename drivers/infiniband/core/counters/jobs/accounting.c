@@ -19,7 +19,7 @@
 struct accounting_walk {
 	struct rdma_counter_port *port;
 	struct rdma_counter_moves *moves;
-	struct xarray left;	/* the sets that QPs have left, each pinned once */
+	struct xarray kept;
 };
 
 /* Only a failure counts here; the next walk reports on the other QPs. */
@@ -28,17 +28,13 @@ static void accounting_unbind_other(void *data, struct ib_qp *qp)
 	CLASS(rdma_qp_charge, charge)(qp);
 	struct rdma_counter *handle = qp->counter;
 	struct accounting_walk *walk = data;
-	u32 id = rdma_qp_counter_id(qp);
 	int ret;
 
 	if (!handle || handle->port != walk->port->hw->num || rdma_qp_counter_of(qp)->config.by_job)
 		return;
 
-	/* A set's final read may wait for RCU, and at the end they share one wait. */
-	rdma_counter_pin_set(handle);
+	rdma_counter_keep_set(&walk->kept, handle);
 	ret = rdma_qp_unbind(qp, NULL);
-	if (xa_insert(&walk->left, id, handle, GFP_KERNEL))
-		rdma_counter_unpin_set(handle);
 	if (ret) {
 		rdma_qp_note_miss(qp, walk->port, ret);
 		walk->moves->not_moved++;
@@ -65,16 +61,10 @@ static void accounting_place(void *data, struct ib_qp *qp)
 static void accounting_adopt_qps(struct rdma_counter_port *port, struct rdma_counter_moves *moves)
 {
 	struct accounting_walk walk = { port, moves };
-	struct rdma_counter *handle;
-	unsigned long id;
 
-	xa_init(&walk.left);
+	xa_init_flags(&walk.kept, XA_FLAGS_ALLOC);
 	rdma_counter_walk_qps(port, NULL, accounting_unbind_other, &walk);
-	xa_for_each(&walk.left, id, handle) {
-		rdma_counter_unpin_set(handle);
-		cond_resched();
-	}
-	xa_destroy(&walk.left);
+	rdma_counter_release_kept(&walk.kept);
 	rdma_counter_walk_qps(port, NULL, accounting_place, &walk);
 }
 

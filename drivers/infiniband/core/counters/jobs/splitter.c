@@ -159,15 +159,28 @@ void rdma_counter_split_waiting(struct rdma_accounts *accounts)
 		rdma_counter_walk_qps(port, splitter_may_wait, splitter_split_running, &round);
 }
 
-static void splitter_unsplit(void *device, struct ib_qp *qp)
+static void splitter_unsplit(void *kept, struct ib_qp *qp)
 {
-	rdma_qp_unsplit(rdma_qp_connection(device, qp));
+	struct rdma_counter_connection *connection =
+		rdma_qp_connection(rdma_counter_find_device(qp->device), qp);
+
+	if (connection && connection->side)
+		rdma_counter_keep_set(kept, rdma_counter_set_handle(connection->side->set));
+	rdma_qp_unsplit(connection);
+}
+
+static void splitter_unsplit_all(struct rdma_counter_port *port)
+{
+	struct xarray kept;
+
+	xa_init_flags(&kept, XA_FLAGS_ALLOC);
+	rdma_counter_walk_qps(port, splitter_is_here, splitter_unsplit, &kept);
+	rdma_counter_release_kept(&kept);
 }
 
 /* The parts keep their totals. */
 void rdma_counter_switch_splits(struct rdma_accounts *accounts, bool is_on)
 {
-	struct rdma_counter_port *port = accounts->port;
 	bool was_on = splitter_is_on(accounts);
 
 	scoped_guard(spinlock, accounts->lock)
@@ -176,7 +189,7 @@ void rdma_counter_switch_splits(struct rdma_accounts *accounts, bool is_on)
 	if (is_on)
 		rdma_counter_split_waiting(accounts);
 	else if (was_on)
-		rdma_counter_walk_qps(port, splitter_is_here, splitter_unsplit, port->device);
+		splitter_unsplit_all(accounts->port);
 }
 
 /* For the unattributed row, while that is split. */
