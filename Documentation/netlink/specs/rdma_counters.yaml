@@ -639,7 +639,7 @@ operations:
                         link-downs ]
     -
       name: subscribe
-      doc: Send this socket a job-ended for each job that it may see.
+      doc: Send this socket a job-ended for each job that it may see. Asking again sets the flags anew.
       attribute-set: rdma_counters
       do:
         request:

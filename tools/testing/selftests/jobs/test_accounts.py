@@ -159,6 +159,15 @@ class Jobs(AccountsTest):
         self.assert_jobs({})
         self.assertEqual(self.rest("expired"), before + loop(4))
 
+    def test_second_subscription_sets_the_flags_and_doubles_no_event(self):
+        self.enable(peers=True)
+        subscribers = self.subscribe(), self.subscribe()
+        subscribers[1].ask(nldev.attribute(A.PEERS, b""))
+        self.task("/job", 2).exit()
+        self.assert_jobs({"/job": ("ended", loop(2))})
+        self.assertEqual([[event.split for event in wait_for(subscriber.events)]
+                          for subscriber in subscribers], [[{}], [loop(2)]])
+
     def test_deleting_the_link_ends_its_jobs(self):
         self.enable()
         subscriber, task = self.subscribe(), self.task("/job/a", 2)

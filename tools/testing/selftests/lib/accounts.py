@@ -70,11 +70,14 @@ class Subscriber:
     def __init__(self):
         self.sock = nldev.open_socket(NETLINK_GENERIC)
         try:
-            send(self.sock, CMD.SUBSCRIBE)
-            list(nldev.replies(self.sock))
+            self.ask()
         except nldev.Refusal:
             self.sock.close()
             raise
+
+    def ask(self, flags=b""):
+        send(self.sock, CMD.SUBSCRIBE, flags)
+        list(nldev.replies(self.sock))
 
     def events(self):
         """Those that have arrived; None stands for an overrun."""

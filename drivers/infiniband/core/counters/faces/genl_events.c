@@ -34,14 +34,14 @@ static void genl_events_unsubscribe(struct subscriber *subscriber)
 	kfree(subscriber);
 }
 
-static bool genl_events_is_subscribed(const struct sock *sk)
+static struct subscriber *genl_events_find(const struct sock *sk)
 {
 	struct subscriber *subscriber;
 
 	list_for_each_entry(subscriber, &genl_events_subscribers, node)
 		if (subscriber->sk == sk)
-			return true;
-	return false;
+			return subscriber;
+	return NULL;
 }
 
 /* Some places are kept for the operator, since anyone can take the others. */
@@ -64,33 +64,41 @@ static int genl_events_check_room(bool privileged, struct netlink_ext_ack *extac
 	return -EUSERS;
 }
 
-int rdma_counters_nl_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
+static struct subscriber *genl_events_add(struct sk_buff *skb, struct genl_info *info)
 {
 	struct subscriber *subscriber __free(kfree) = NULL;
 	bool privileged = netlink_capable(skb, CAP_NET_ADMIN);
 	int ret;
 
-	guard(mutex)(&genl_events_lock);
-
-	if (genl_events_is_subscribed(NETLINK_CB(skb).sk))
-		return 0;
-
 	ret = genl_events_check_room(privileged, info->extack);
 	if (ret)
-		return ret;
+		return ERR_PTR(ret);
 
 	subscriber = kzalloc(sizeof(*subscriber), GFP_KERNEL);
 	if (subscriber)
 		subscriber->reader = rdma_counter_reader_create(privileged);
 	if (!subscriber || !subscriber->reader)
-		return rdma_counter_explain(info->extack, -ENOMEM);
+		return ERR_PTR(rdma_counter_explain(info->extack, -ENOMEM));
 
 	subscriber->sk = NETLINK_CB(skb).sk;
 	sock_hold(subscriber->sk);
+	subscriber->portid = info->snd_portid;
+	list_add_tail(&subscriber->node, &genl_events_subscribers);
+	return_ptr(subscriber);
+}
+
+int rdma_counters_nl_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct subscriber *subscriber;
+
+	guard(mutex)(&genl_events_lock);
+
+	subscriber = genl_events_find(NETLINK_CB(skb).sk) ?: genl_events_add(skb, info);
+	if (IS_ERR(subscriber))
+		return PTR_ERR(subscriber);
+
 	subscriber->net = rdma_counter_genl_scope(skb, info->attrs);
 	subscriber->wants_parts = info->attrs[RDMA_COUNTERS_A_PEERS];
-	subscriber->portid = info->snd_portid;
-	list_add_tail(&no_free_ptr(subscriber)->node, &genl_events_subscribers);
 	return 0;
 }
 
