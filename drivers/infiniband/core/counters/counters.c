@@ -158,6 +158,15 @@ static void counters_note_unlisted(struct ib_qp *qp, u32 port_num)
 	rdma_qp_unclaim(&claim);
 }
 
+/* The QP is drained, so this needs no claim. */
+static void counters_check_before_destroy(struct ib_qp *qp)
+{
+	struct rdma_counter_connection *connection = counters_connection(qp);
+
+	if (rdma_connection_may_have_failed(connection))
+		rdma_qp_check_before_teardown(qp, connection);
+}
+
 static void counters_check_before_flush(struct ib_qp *qp)
 {
 	struct rdma_counter_connection *connection = counters_connection(qp);
@@ -195,15 +204,6 @@ static void counters_connection_end(struct ib_qp *qp, const struct ib_qp_attr *a
 	rdma_qp_note_modified(qp, connection, attr, attr_mask);
 	if (ends_split || ((attr_mask & IB_QP_STATE) && attr->qp_state <= IB_QPS_INIT))
 		rdma_qp_end_split(qp, connection);
-}
-
-/* The QP is drained. */
-static void counters_check_before_destroy(struct ib_qp *qp)
-{
-	struct rdma_counter_connection *connection = counters_connection(qp);
-
-	if (rdma_connection_may_have_failed(connection))
-		rdma_qp_check_before_teardown(qp, connection);
 }
 
 /**

@@ -362,7 +362,8 @@ int mlx5_ib_devx_send_create(struct mlx5_ib_dev *dev, struct devx_obj *obj,
 	u16 opcode = devx_opcode(in);
 	bool is_dct = opcode == MLX5_CMD_OP_CREATE_DCT;
 	struct devx_command command = {
-		dev, in, out, in_size, out_size, is_dct ? &obj->core_dct : NULL
+		.dev = dev, .in = in, .out = out, .in_size = in_size, .out_size = out_size,
+		.dct = is_dct ? &obj->core_dct : NULL,
 	};
 	struct mlx5_ib_standin *standin;
 	int ret;
@@ -410,7 +411,9 @@ int mlx5_ib_devx_send_modify(struct mlx5_ib_dev *dev, struct uverbs_attr_bundle 
 			     struct ib_uobject *uobject, void *in, void *out, int out_size)
 {
 	int in_size = uverbs_attr_get_len(attrs, MLX5_IB_ATTR_DEVX_OBJ_MODIFY_CMD_IN);
-	struct devx_command command = { dev, in, out, in_size, out_size };
+	struct devx_command command = {
+		.dev = dev, .in = in, .out = out, .in_size = in_size, .out_size = out_size,
+	};
 
 	switch (dev->counters ? uobj_get_object_id(uobject) : UVERBS_OBJECT_DEVICE) {
 	case MLX5_IB_OBJECT_DEVX_OBJ:
@@ -451,7 +454,8 @@ int mlx5_ib_dct_send_create(struct mlx5_ib_qp *qp, void *out, int out_size)
 {
 	u32 in[MLX5_ST_SZ_DW(create_dct_in)];
 	struct devx_command command = {
-		to_mdev(qp->ibqp.device), in, out, sizeof(in), out_size, &qp->dct.mdct
+		.dev = to_mdev(qp->ibqp.device), .in = in, .out = out, .in_size = sizeof(in),
+		.out_size = out_size, .dct = &qp->dct.mdct,
 	};
 	struct mlx5_ib_standin *standin;
 
