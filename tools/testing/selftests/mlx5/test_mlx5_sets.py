@@ -129,11 +129,15 @@ class Sets(Mlx5Test):
         self.assertEqual(self.link.totals(), buffers(4294967300 + 2 ** 32))
 
     def test_budget_follows_a_small_pool(self):
-        self.use(max_qp_cnt=16)
-        *qps, last = self.process().do("create", UD, 1, 13, 1)
-        for qp in qps:
-            self.bind(qp)
-        self.assertRaisesRegex(nldev.Refusal, "budget of 12", self.bind, last)
+        """A real card has 127."""
+        for pool, budget in ((16, 12), (127, 96)):
+            self.use(max_qp_cnt=pool)
+            agent = self.process()
+            *qps, last = agent.do("create", UD, 1, budget + 1, 1)
+            for qp in qps:
+                self.bind(qp)
+            self.assertRaisesRegex(nldev.Refusal, f"budget of {budget}", self.bind, last)
+            agent.exit()
 
     def test_failed_query_keeps_the_totals_and_the_next_catches_up(self):
         self.use()
