@@ -59,6 +59,7 @@ static void prefetched_read_follows_a_prefetch(struct kunit *test)
 	atomic_t *calls = rig.mock->calls;
 
 	counter_total(rig.bound, MOCK_WIDE);
+	KUNIT_EXPECT_TRUE(test, rdma_counter_set_is_free_of_errors(rig.bound->counter));
 	KUNIT_EXPECT_EQ(test, atomic_read(&calls[MOCK_READ_PREFETCHED]), 0);
 	port_total(rig.port, MOCK_WIDE);
 	KUNIT_EXPECT_EQ(test, atomic_read(&calls[MOCK_PREFETCH]), 1);

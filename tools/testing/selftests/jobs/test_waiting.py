@@ -154,6 +154,68 @@ class Mlx5(Holding, Mlx5Test):
         self.assert_settles(lambda: [self.row(path).qps for path in ("/stuck", "/next")], [0, 1])
         self.assertEqual(self.model.held(), {"RTS2RTS_QP": 1})
 
+    def job_with_peer(self, path):
+        """Its QP has the job's set, and asks for the peer's when it connects."""
+        agent = self.job(path)
+        agent.do("lid", 1, 5)
+        return agent, agent.qp()
+
+    def start_peers(self, sets):
+        self.start_accounting()
+        self.enable(peers=True)
+        self.set_parameter("counter_sets", sets)
+
+    def assert_job_gets_a_set_despite(self, command):
+        """Both sets are taken. Once the command has ended, the peer's has gone back."""
+        late = self.job("/late")
+        self.event(late.qp(UD), 3)
+        self.assertEqual(self.model.held(), {command: 1})
+        self.model.heal()
+        self.assert_settles(self.sets, 2)
+        row = self.row("/late")
+        self.assertEqual((row.stats, row.uncounted), ({"out_of_buffer": 3}, {}))
+
+    def test_mlx5_peers_set_whose_qp_hangs_as_it_leaves_costs_no_job_its_set(self):
+        self.start_peers(2)
+        agent, qp = self.job_with_peer("/stuck")
+        agent.connect(qp, 77)
+        self.hold("RTS2RTS_QP")
+        self.assert_job_gets_a_set_despite("RTS2RTS_QP")
+
+    def test_mlx5_peers_set_that_is_being_freed_costs_no_job_its_set(self):
+        self.start_peers(2)
+        agent, qp = self.job_with_peer("/stuck")
+        agent.connect(qp, 77)
+        agent.qp(UD)
+        self.hold("DEALLOC_Q_COUNTER")
+        agent.start("destroy", qp)
+        self.await_held("DEALLOC_Q_COUNTER")
+        self.assert_job_gets_a_set_despite("DEALLOC_Q_COUNTER")
+
+    def test_mlx5_peers_set_that_is_being_allocated_costs_no_job_its_set(self):
+        self.start_peers(2)
+        agent, qp = self.job_with_peer("/stuck")
+        self.hold("ALLOC_Q_COUNTER")
+        with ThreadPoolExecutor(1) as pool:
+            connecting = pool.submit(agent.connect, qp, 77)
+            self.await_held("ALLOC_Q_COUNTER")
+            self.assert_job_gets_a_set_despite("ALLOC_Q_COUNTER")
+            connecting.result()
+
+    def test_mlx5_disable_moves_every_qp_before_it_frees_a_peers_set(self):
+        """On rxe, a set that is freed just after a move would wait for RCU by itself."""
+        self.start_peers(6)
+        for number in range(3):
+            agent, qp = self.job_with_peer(f"/job{number}")
+            agent.connect(qp, 77)
+        self.model.commands()
+        self.hold("DEALLOC_Q_COUNTER")
+        operator = self.reader(f"exec rdma-counters disable {self.link.name}", once=True)
+        self.await_held("DEALLOC_Q_COUNTER")
+        self.assertEqual(self.model.commands()["RTS2RTS_QP"], 3)
+        self.model.heal()
+        self.assertEqual((operator.wait(PATIENCE), self.sets()), (0, 0))
+
     def test_mlx5_disable_that_is_killed_passes_over_a_stuck_qp(self):
         self.start_accounting()
         stuck, other = self.job("/stuck"), self.job("/other")
@@ -238,6 +300,7 @@ class Mlx5(Holding, Mlx5Test):
         self.assertEqual((row.stats, row.is_stale, self.model.held()),
                          ({"out_of_buffer": 5}, True, {"QUERY_Q_COUNTER": 1}))
         self.assertRegex(run("rdma-counters metrics"), r'(?m)^rdma_job_stale{.*"/job".*} 1$')
+        self.assertRegex(run("rdma-counters show --json"), r'"/job".*"stale": ?true')
 
         # So long a field of 32 bits takes to wrap.
         time.sleep(2 ** 32 / 200e6)

@@ -127,8 +127,8 @@ struct rdma_accounts {
 	u64 unkeyed[RDMA_ACCOUNTS_UNKEYED];	/* the last cgroups that a QP got no account for */
 	unsigned int num_unkeyed;	/* ever */
 
-	struct list_head sides;		/* the side sets that have QPs, oldest first */
-	unsigned int num_sides;		/* all that have hardware, or ask for it */
+	struct list_head sides;		/* all that have hardware or ask for it, oldest first */
+	unsigned int num_sides;
 	struct rdma_split *of_kernel;	/* the parts of the unattributed total */
 	unsigned int num_kernel_qps;
 

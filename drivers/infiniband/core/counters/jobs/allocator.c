@@ -74,7 +74,8 @@ void rdma_allocator_release_all(struct rdma_accounts *accounts)
 	spin_unlock(accounts->lock);
 }
 
-static bool allocator_take_from_port(struct rdma_accounts *accounts, int error)
+/* While every set has a QP, this costs one glance. Return: whether a release has begun. */
+static bool allocator_take_back(struct rdma_accounts *accounts, int error)
 {
 	struct rdma_account *account;
 	struct rdma_side_set *side;
@@ -96,8 +97,9 @@ static bool allocator_take_from_port(struct rdma_accounts *accounts, int error)
 	return true;
 }
 
-/* While every set has a QP, this costs one glance. Return: whether a release has begun. */
-static bool allocator_take_back(struct rdma_counter_device *device, int error)
+/* Return: whether @take has succeeded on one of them. */
+static bool allocator_try_ports(struct rdma_counter_device *device,
+				bool (*take)(struct rdma_accounts *accounts, int error), int error)
 {
 	struct rdma_counter_port *port;
 	u32 port_num = 0;
@@ -105,7 +107,7 @@ static bool allocator_take_back(struct rdma_counter_device *device, int error)
 	guard(spinlock)(&device->lock);
 
 	while ((port = rdma_counter_next_port(device, &port_num)))
-		if (port->accounts && allocator_take_from_port(port->accounts, error))
+		if (port->accounts && take(port->accounts, error))
 			return true;
 	return false;
 }
@@ -118,9 +120,11 @@ static bool allocator_make_room(struct rdma_counter_port *port, int error, int s
 	bool has_taken = true;
 
 	while (atomic_read(freed) == sets_freed && has_taken && time_before(jiffies, deadline)) {
-		has_taken = allocator_take_back(port->device, error);
+		has_taken = allocator_try_ports(port->device, allocator_take_back, error);
 		if (rdma_errands_await_releases(port->device->jobs, freed, sets_freed))
 			break;
+		if (atomic_read(freed) == sets_freed)
+			allocator_try_ports(port->device, rdma_splits_write_off_stuck, error);
 	}
 	return atomic_read(freed) != sets_freed && time_before(jiffies, deadline);
 }

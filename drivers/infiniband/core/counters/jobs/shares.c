@@ -106,10 +106,10 @@ static int shares_admit(struct rdma_counter_holder *holder)
 
 	guard(spinlock)(accounts->lock);
 
-	if (holder->is_side && !shares_has_room_for_side(accounts))
+	if (holder->side && !shares_has_room_for_side(accounts))
 		return -ENOSPC;
 	if (first) {
-		share = shares_find_room(account, holder->is_side);
+		share = shares_find_room(account, holder->side);
 		if (IS_ERR(share))
 			return PTR_ERR(share);
 		if (!share) {
@@ -121,7 +121,10 @@ static int shares_admit(struct rdma_counter_holder *holder)
 		holder->share = share;
 	}
 
-	accounts->num_sides += holder->is_side;
+	if (holder->side) {
+		list_add_tail(&holder->side->node, &accounts->sides);
+		accounts->num_sides++;
+	}
 	if (account) {
 		account->refs++;
 		account->num_sets++;
@@ -146,8 +149,10 @@ static void shares_released(struct rdma_counter_holder *holder)
 		kfree(share);
 	}
 	atomic_sub(holder->is_owed, &holder->hw->device->sets_owed);
-	holder->is_released = true;
-	accounts->num_sides -= holder->is_side;
+	if (holder->side) {
+		list_del(&holder->side->node);
+		accounts->num_sides--;
+	}
 	if (!account)
 		return;
 
@@ -158,18 +163,18 @@ static void shares_released(struct rdma_counter_holder *holder)
 }
 
 /*
- * For a side set that is no longer wanted. If a QP still names it, as one that has failed
- * does, it keeps no job from getting a set from now on.
+ * From now on it keeps no job from getting a set, however long it takes to go back: a QP that
+ * has failed still names it, and a command may hang. Return: false if that was so already.
  */
-void rdma_share_write_off(struct rdma_counter_holder *holder)
+bool rdma_share_write_off(struct rdma_side_set *side)
 {
-	struct rdma_counter_device *device = rdma_counter_find_device(holder->hw->ibdev);
+	struct rdma_counter_holder *holder = rdma_counter_set_holder(side->set);
 	struct rdma_share *share = holder->share;
 
-	guard(spinlock)(&device->lock);
+	lockdep_assert_held(side->accounts->lock);
 
-	if (holder->is_released || holder->is_owed)
-		return;
+	if (holder->is_owed)
+		return false;
 
 	holder->is_owed = true;
 	if (share) {
@@ -178,6 +183,7 @@ void rdma_share_write_off(struct rdma_counter_holder *holder)
 	}
 	atomic_inc(&holder->hw->device->sets_owed);
 	atomic_inc_return(&holder->hw->device->sets_freed);
+	return true;
 }
 
 static void shares_uncounted(struct rdma_counter_holder *holder, enum rdma_counter_gap gap,
@@ -189,7 +195,7 @@ static void shares_uncounted(struct rdma_counter_holder *holder, enum rdma_count
 		return;
 
 	guard(spinlock)(account->accounts->lock);
-	rdma_account_note_uncounted(account, gap, of_any_qp && !holder->is_side ?
+	rdma_account_note_uncounted(account, gap, of_any_qp && !holder->side ?
 				    max(account->most_members, 1U) : 1);
 }
 

@@ -23,9 +23,8 @@ struct rdma_limited_user {
 /* For a job's set and for a side set. The subject is an account, or NULL for the kernel. */
 extern const struct rdma_counter_holder_ops rdma_job_holder_ops;
 
-void rdma_share_write_off(struct rdma_counter_holder *holder);
-
 /* With the lock held. */
+bool rdma_share_write_off(struct rdma_side_set *side);
 bool rdma_share_is_used_up(const struct rdma_account *account);
 bool rdma_share_would_help(const struct rdma_account *account, int error);
 unsigned int rdma_shares_list_used_up(struct rdma_accounts *accounts, kuid_t only,

@@ -5,8 +5,8 @@
  * that counter and to its account as well. So nothing else changes when a QP moves there
  * or back, and what no part has is simply the rest.
  *
- * A side set is borrowed: whoever needs it has its QPs moved back. The part stays. If a QP
- * does not move, the set is written off, and jobs may have another in its place.
+ * A side set is borrowed: whoever needs it has its QPs moved back. The part stays. A set that
+ * does not come back at once is written off, and jobs may have another in its place.
  */
 #include <linux/sched.h>
 
@@ -69,6 +69,7 @@ static struct rdma_side_set *split_open_side(struct rdma_accounts *accounts, str
 	side = rdma_counter_set_owner(rdma_counter_set_handle(set));
 	*side = (struct rdma_side_set){ accounts, connection->account, set, part };
 	INIT_LIST_HEAD(&side->qps);
+	rdma_counter_set_holder(set)->side = side;
 	ret = rdma_counter_set_alloc_hardware(set, NULL);
 	rdma_counter_set_unref(set);
 	return ret ? ERR_PTR(ret) : side;
@@ -96,14 +97,10 @@ void rdma_qp_forget_split(struct rdma_counter_connection *connection)
 		WRITE_ONCE(connection->side, NULL);
 		if (--side->num_qps)
 			return;
-		list_del(&side->node);
 		side->part->side = NULL;
+		rdma_share_write_off(side);
 	}
-
-	rdma_counter_set_ref(side->set);
 	rdma_counter_unpin_set(rdma_counter_set_handle(side->set));
-	rdma_share_write_off(rdma_counter_set_holder(side->set));
-	rdma_counter_set_unref(side->set);
 }
 
 /* A part is made only with its first set, so that one which never gets any takes no place. */
@@ -145,7 +142,6 @@ static int split_enter(struct rdma_accounts *accounts, struct rdma_split *split,
 	if (new)
 		split->parts[split->count++] = no_free_ptr(new);
 	part->side = side;
-	list_add_tail(&side->node, &accounts->sides);
 	split_attach(side, connection);
 	return 0;
 }
@@ -208,14 +204,15 @@ int rdma_qp_unsplit(struct rdma_counter_connection *connection)
  * @error: why a job has got no set, or 0 if a total by peer wants one. In the last resort,
  *	a job gets the oldest of the others.
  *
- * Return: one that has not been recalled, or NULL
+ * Return: one that has QPs and has not been recalled, or NULL
  */
 struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts, int error)
 {
 	struct rdma_side_set *side, *with_errors = NULL;
 
 	list_for_each_entry(side, &accounts->sides, node) {
-		if (side->recalls || (error && !rdma_share_would_help(side->account, error)))
+		if (!side->num_qps || side->recalls ||
+		    (error && !rdma_share_would_help(side->account, error)))
 			continue;
 		if (!rdma_counter_totals_have_errors(accounts->port->hw, side->account ?
 						     side->account->total : side->part->total))
@@ -223,6 +220,22 @@ struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts, int
 		with_errors = with_errors ?: side;
 	}
 	return error ? with_errors : NULL;
+}
+
+/* For a job that has waited in vain. Return: whether one was on its way in or out. */
+bool rdma_splits_write_off_stuck(struct rdma_accounts *accounts, int error)
+{
+	struct rdma_side_set *side;
+
+	list_for_each_entry(side, &accounts->sides, node) {
+		if ((side->recalls || !side->num_qps) &&
+		    rdma_share_would_help(side->account, error) && rdma_share_write_off(side)) {
+			/* One that is being allocated is asked back once it has its QP. */
+			side->recall_at = side->recalls ? 0 : get_jiffies_64();
+			return true;
+		}
+	}
+	return false;
 }
 
 /* No more QPs join it. rdma_side_empty() must follow. */
@@ -263,9 +276,10 @@ void rdma_side_empty(void *recalled)
 		cond_resched();
 	}
 
-	scoped_guard(spinlock, side->accounts->lock)
+	scoped_guard(spinlock, side->accounts->lock) {
 		side->recall_at = get_jiffies_64() + ((u64)SPLIT_RETRY << (side->recalls - 1));
-	rdma_share_write_off(rdma_counter_set_holder(side->set));
+		rdma_share_write_off(side);
+	}
 	atomic_set(&side->accounts->wants_splits, true);
 	rdma_counter_set_unref(side->set);
 }
@@ -277,7 +291,8 @@ static struct rdma_side_set *split_recall_due(struct rdma_accounts *accounts)
 	guard(spinlock)(accounts->lock);
 
 	list_for_each_entry(side, &accounts->sides, node) {
-		if (side->recall_at && time_is_before_eq_jiffies64(side->recall_at)) {
+		if (side->num_qps && side->recall_at &&
+		    time_is_before_eq_jiffies64(side->recall_at)) {
 			rdma_side_recall(side);
 			return side;
 		}

@@ -52,7 +52,7 @@ struct rdma_side_set {
 	struct list_head qps;
 	unsigned int num_qps;
 	unsigned int recalls;		/* how often it has been asked back */
-	u64 recall_at;			/* in jiffies, after a refusal; or 0 */
+	u64 recall_at;			/* in jiffies, if it is written off; or 0 */
 };
 
 /* It may be NULL. */
@@ -71,6 +71,7 @@ void rdma_qp_forget_split(struct rdma_counter_connection *connection);
 
 /* With the lock held. */
 struct rdma_side_set *rdma_splits_find_spare(struct rdma_accounts *accounts, int error);
+bool rdma_splits_write_off_stuck(struct rdma_accounts *accounts, int error);
 void rdma_side_recall(struct rdma_side_set *side);
 
 /* With no claim. */

@@ -16,7 +16,7 @@
  * struct rdma_counter_hw_device - what the ports of a device share
  * @serial_lock: for a provider that is not concurrent; see the lock order
  * @sets_held: how many the provider has given out
- * @sets_owed: those of them that totals by peer have been asked for, and cannot give back
+ * @sets_owed: those of them that totals by peer are to give back, and have not yet
  * @sets_freed: rises whenever a set that has had a QP goes back, or becomes owed
  */
 struct rdma_counter_hw_device {

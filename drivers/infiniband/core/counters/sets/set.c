@@ -74,7 +74,6 @@ struct rdma_counter_set *rdma_counter_set_create(struct rdma_counter_hw_port *hw
 	set->id = params->id;
 	set->owner = storage + num_values;
 	set->holder = (struct rdma_counter_holder){ params->ops, hw, params->subject };
-	set->holder.is_side = params->part;
 	refcount_set(&set->refs, 1);
 
 	set->handle.device = hw->ibdev;
@@ -259,6 +258,7 @@ bool rdma_counter_set_is_free_of_errors(struct rdma_counter *handle)
 	return !set->reading.is_stale &&
 	       !rdma_counter_totals_have_errors(set->hw, set->reading.total);
 }
+EXPORT_SYMBOL_IF_KUNIT(rdma_counter_set_is_free_of_errors);
 
 /**
  * rdma_counter_pin_set() - keep a counter's set although its QPs leave
@@ -349,7 +349,7 @@ unsigned int rdma_counter_overdraft(struct rdma_counter *counter)
 {
 	struct rdma_counter_set *set = set_of(counter);
 
-	return set->holder.is_side ? 0 : atomic_read(&set->hw->device->sets_owed);
+	return set->holder.side ? 0 : atomic_read(&set->hw->device->sets_owed);
 }
 EXPORT_SYMBOL_GPL(rdma_counter_overdraft);
 

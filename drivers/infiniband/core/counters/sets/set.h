@@ -10,20 +10,18 @@ struct rdma_counter_set;
  * struct rdma_counter_holder - for whom a set counts
  * @ops: what it hears of the set
  * @hw: the set's port
- * @subject: the holder's own, like @share
+ * @subject: the holder's own, like the rest
  * @share: what the set is charged to
- * @is_side: the set is for a total by peer
- * @is_owed: it has been asked back, and QPs still name it
- * @is_released: it has gone back
+ * @side: NULL, unless the set is for a total by peer
+ * @is_owed: that is to give it back, and a job need not wait for that
  */
 struct rdma_counter_holder {
 	const struct rdma_counter_holder_ops *ops;
 	struct rdma_counter_hw_port *hw;
 	void *subject;
 	void *share;
-	bool is_side;
+	struct rdma_side_set *side;
 	bool is_owed;
-	bool is_released;
 };
 
 /**
