@@ -4,6 +4,7 @@
 import errno
 import os
 import re
+import resource
 from collections import Counter
 
 import accounts
@@ -158,6 +159,20 @@ class Jobs(AccountsTest):
         self.enable(retention=1)
         self.assert_jobs({})
         self.assertEqual(self.rest("expired"), before + loop(4))
+
+    def test_disable_does_not_sleep_for_each_job_or_peer(self):
+        """A set that is freed just after its QP has left waits for RCU by itself."""
+        count, agent = 100, self.agent()
+        self.enable(peers=True)
+        agent.do("path", 1, 1)
+        for job in range(count):
+            qp = self.place(agent, f"/jobs/{job}").qp()
+            agent.connect(qp, qp)
+        self.assertGreaterEqual(self.port()[A.SETS], 2 * count)
+
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+        self.disable()
+        self.assertLess(resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw - before, count / 2)
 
     def test_second_subscription_sets_the_flags_and_doubles_no_event(self):
         self.enable(peers=True)

@@ -202,19 +202,22 @@ class Mlx5(Holding, Mlx5Test):
             self.assert_job_gets_a_set_despite("ALLOC_Q_COUNTER")
             connecting.result()
 
-    def test_mlx5_disable_moves_every_qp_before_it_frees_a_peers_set(self):
-        """On rxe, a set that is freed just after a move would wait for RCU by itself."""
-        self.start_peers(6)
-        for number in range(3):
-            agent, qp = self.job_with_peer(f"/job{number}")
+    def test_mlx5_end_of_totals_by_peer_that_hangs_keeps_no_other_jobs_sets(self):
+        self.start_peers(4)
+        jobs = [self.job_with_peer(path) for path in ("/over", "/stuck")]
+        for agent, qp in jobs:
             agent.connect(qp, 77)
-        self.model.commands()
-        self.hold("DEALLOC_Q_COUNTER")
-        operator = self.reader(f"exec rdma-counters disable {self.link.name}", once=True)
-        self.await_held("DEALLOC_Q_COUNTER")
-        self.assertEqual(self.model.commands()["RTS2RTS_QP"], 3)
+        self.model.delay(commands=["RTS2RTS_QP"], seconds=FOR_EVER, nth=2)
+        operator = self.reader(f"exec rdma-counters enable {self.link.name}", once=True)
+        self.addCleanup(self.model.heal)
+        self.await_held("RTS2RTS_QP")
+
+        # The walk goes by the QPs' numbers.
+        min(jobs, key=lambda job: job[1])[0].exit()
+        self.assert_settles(self.sets, 2)
+        self.assertEqual(self.model.held(), {"RTS2RTS_QP": 1})
         self.model.heal()
-        self.assertEqual((operator.wait(PATIENCE), self.sets()), (0, 0))
+        self.assertEqual((operator.wait(PATIENCE), self.sets()), (0, 1))
 
     def test_mlx5_disable_that_is_killed_passes_over_a_stuck_qp(self):
         self.start_accounting()

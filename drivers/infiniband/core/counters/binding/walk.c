@@ -68,13 +68,16 @@ struct ib_qp *rdma_counter_get_next_qp(struct rdma_counter_device *device, u64 *
 
 /*
  * For a set that a QP is about to leave during a walk. A final read may wait for RCU, and
- * at the end they all share one wait. @kept is an allocating xarray.
+ * at the end they all share one wait. Sets that are scarce go at once, since the walk may
+ * hang. @kept is an allocating xarray.
  */
 void rdma_counter_keep_set(struct xarray *kept, struct rdma_counter *handle)
 {
+	struct rdma_counter_port *port = rdma_counter_find_port(handle->device, handle->port);
 	u32 index;
 
-	if (!xa_alloc(kept, &index, handle, xa_limit_32b, GFP_KERNEL))
+	if (!rdma_counter_budget(port->hw) &&
+	    !xa_alloc(kept, &index, handle, xa_limit_32b, GFP_KERNEL))
 		rdma_counter_pin_set(handle);
 }
 
