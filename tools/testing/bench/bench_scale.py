@@ -40,13 +40,14 @@ def sleep_in_jobs(count):
 def listing(command):
     """Return a function that measures it. The time of an empty listing is taken off.
 
-    It needs GNU time: busybox's prints four times the memory.
+    Waiting for the host's files does not count, as it varies by more than a short listing
+    takes. It needs GNU time: busybox's prints four times the memory.
     """
     def measure(empty=0):
-        started = time.perf_counter()
+        started = busy_time()
         result = subprocess.run(["time", "-f", "%M", *command.split()], check=True,
                                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        return {"ms": 1000 * (time.perf_counter() - started) - empty, "KiB": int(result.stderr)}
+        return {"ms": (busy_time() - started) / 1e6 - empty, "KiB": int(result.stderr)}
 
     empty = min(measure()["ms"] for _ in range(TRIES))
     return lambda: min((measure(empty) for _ in range(TRIES)), key=lambda figures: figures["ms"])
