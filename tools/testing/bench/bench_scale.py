@@ -119,7 +119,7 @@ class Scale(Messages, RxeTest):
 
         for count in (200, 2000):
             report_alone(f"an idle port with {count} live jobs, of a CPU at an instruction a "
-                         "nanosecond", [measure(count)], "%", at_most=1)
+                         "nanosecond", [measure(count)], "%", at_most=0.09)
 
     def test_disable_with_peers(self):
         count, agent = 2000, self.agent()
