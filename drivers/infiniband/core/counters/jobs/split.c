@@ -231,7 +231,8 @@ bool rdma_splits_write_off_stuck(struct rdma_accounts *accounts, int error)
 		if ((side->recalls || !side->num_qps) &&
 		    rdma_share_would_help(side->account, error) && rdma_share_write_off(side)) {
 			/* One that is being allocated is asked back once it has its QP. */
-			side->recall_at = side->recalls ? 0 : get_jiffies_64();
+			if (!side->recalls)
+				side->recall_at = get_jiffies_64();
 			return true;
 		}
 	}
