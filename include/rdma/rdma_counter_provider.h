@@ -234,9 +234,11 @@ struct rdma_counter_ops {
 
 	/**
 	 * @read_packets: For a port with narrow fields that can pass 200 million events
-	 * a second: a 64-bit count that rises at least as fast as any of them, in any
-	 * set. The core reads it every 2 seconds, and the sets at once if it has risen
-	 * that fast. After an error it reckons with a billion events a second.
+	 * a second: a 64-bit count that rises for each packet that makes one of them rise,
+	 * in any set. A packet makes a field rise by 1 at most, and in one set only. The
+	 * core reads it at least every 2 seconds. If it has risen that fast, the core reads
+	 * the busy sets at once, and all if those do not explain it. After an error it
+	 * reckons with a billion events a second.
 	 */
 	int (*read_packets)(struct ib_device *dev, u32 port, u64 *packets);
 

@@ -25,6 +25,7 @@ class Fault:
     seconds: float = 0
     status: int = 0
     only_report: bool = False   # the command takes effect all the same
+    only_answer: bool = False   # it takes effect at once, and the delay comes afterwards
     hit: str | None = None
 
     def strikes(self, name):
@@ -83,13 +84,18 @@ class Firmware:
                 if (fault.commands or not is_periodic) and fault.strikes(name)]
         status = max((fault.status for fault in hits), default=0)
 
-        def finish(held=None):
+        def take_effect():
             try:
                 if not status or all(fault.only_report for fault in hits):
                     execute()
-                complete(status)
             except Refused as refusal:
-                complete(refusal.args[0])
+                return refusal.args[0]
+            return status
+
+        early = take_effect() if any(fault.only_answer for fault in hits) else None
+
+        def finish(held=None):
+            complete(take_effect() if early is None else early)
 
         if delay := sum(fault.seconds for fault in hits):
             self.scheduler.enter(delay, 0, finish, kwargs={"held": name})

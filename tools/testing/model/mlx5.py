@@ -94,6 +94,7 @@ class Model(Traffic, CommandQueue, Contexts, Sets, Steering):
         self.set_owners = {}
         self.port_wide = Counter()
         self.port_packets = 0
+        self.times_read = Counter()
         self.streams = []
         self.breaks_after_reading = {}
         self.host_function = Counter()

@@ -42,6 +42,7 @@ class Sets:
                 context.is_dangling = True
         self.remove("Q_COUNTER", number)
         self.last_read.pop(number, None)
+        del self.times_read[number]
         del self.set_owners[number]
 
     def on_query_q_counter(self, request, response):
@@ -55,6 +56,7 @@ class Sets:
         values = self.find("Q_COUNTER", request["counter_set_id"])
         response.update(values)
         self.last_read[request["counter_set_id"]] = values.copy()
+        self.times_read[request["counter_set_id"]] += 1
         if qp := self.breaks_after_reading.pop(request["counter_set_id"], None):
             self.control_break_qp(qp)
         if request["clear"]:
@@ -89,6 +91,9 @@ class Sets:
         """Whether the driver has seen the present values of the QP's set."""
         return self.last_read.get(self.set_id_of(qp)) == self.set_of(qp)
 
+    def control_times_read(self, qps):
+        return [self.times_read[self.set_id_of(qp)] for qp in qps]
+
     def control_event(self, field, count=1, qp=None):
         """Count in the set that the QP's context names, or with no QP in a port-wide field."""
         if qp is not None:
@@ -100,17 +105,21 @@ class Sets:
         """So many posted receives are flushed."""
         self.set_of(qp).update(resp_cqe_error=count, resp_cqe_flush_error=count)
 
-    def control_stream(self, field, count, rate, qp):
-        """So many events come from now on, at so many a second."""
-        self.streams.append(SimpleNamespace(field=field, count=count, rate=rate, qp=qp, done=0,
-                                            began=time.monotonic()))
+    def control_stream(self, field, count, rate, qp, batch=1):
+        """So many events come from now on, at so many a second. The set shows whole batches."""
+        self.layouts.locate("query_q_counter_out", field)
+        self.streams.append(SimpleNamespace(field=field, count=count, rate=rate, qp=qp, batch=batch,
+                                            done=0, shown=0, began=time.monotonic()))
 
     def control_streams(self):
         """Bring them up to now, and count those that go on."""
+        self.streams = [stream for stream in self.streams if stream.qp in self.objects["QP"]]
         for stream in self.streams:
             due = min(stream.count, int((time.monotonic() - stream.began) * stream.rate))
-            self.control_event(stream.field, due - stream.done, stream.qp)
-            stream.done = due
+            shown = due if due == stream.count else due - due % stream.batch
+            self.port_packets += due - stream.done
+            self.set_of(stream.qp)[stream.field] += shown - stream.shown
+            stream.done, stream.shown = due, shown
         self.streams = [stream for stream in self.streams if stream.done < stream.count]
         return len(self.streams)
 

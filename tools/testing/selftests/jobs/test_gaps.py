@@ -96,6 +96,64 @@ class Mlx5(Gaps, mlx5_harness.Mlx5Test):
         wait_for(lambda: not self.model.streams())
         self.assert_row("/fast", Counter(rx_write_requests=12 * 10 ** 9))
 
+    def await_readings(self, times, qp):
+        (before,) = self.model.times_read(qps=[qp])
+        wait_for(lambda: self.model.times_read(qps=[qp])[0] >= before + times)
+
+    def test_quiet_set_on_a_fast_port_is_read_as_seldom_as_ever_until_it_is_fast(self):
+        self.enable()
+        fast, quiet = (self.qp_in(self.agent(), path) for path in ("/fast", "/quiet"))
+        self.model.stream(qp=fast, field="rx_write_requests", count=22 * 10 ** 9, rate=10 ** 9)
+        # At first nobody knows whose the packets are. Then a usual poll is one reading in three.
+        self.await_readings(3, fast)
+        (before,) = self.model.times_read(qps=[quiet])
+        self.await_readings(6, fast)
+        self.assertLessEqual(self.model.times_read(qps=[quiet])[0] - before, 3)
+
+        wait_for(lambda: not self.model.streams())
+        self.model.stream(qp=quiet, field="rx_read_requests", count=10 ** 10, rate=10 ** 9)
+        wait_for(lambda: not self.model.streams())
+        self.assert_row("/fast", Counter(rx_write_requests=22 * 10 ** 9))
+        self.assert_row("/quiet", Counter(rx_read_requests=10 ** 10))
+
+    def test_busy_set_hides_no_other_that_becomes_fast_though_the_firmware_lags(self):
+        self.enable()
+        busy, late = (self.qp_in(self.agent(), path) for path in ("/busy", "/late"))
+        self.model.stream(qp=busy, field="rx_write_requests", count=17 * 10 ** 8, rate=10 ** 8)
+        self.await_readings(1, busy)
+        self.model.stream(qp=late, field="rx_write_requests", count=11 * 10 ** 9, rate=9 * 10 ** 8,
+                          batch=45 * 10 ** 7)
+        wait_for(lambda: not self.model.streams())
+        self.assert_row("/busy", Counter(rx_write_requests=17 * 10 ** 8))
+        self.assert_row("/late", Counter(rx_write_requests=11 * 10 ** 9))
+
+    def test_one_failed_poll_of_a_fast_port_leaves_no_gap(self):
+        self.enable()
+        fast, quiet = (self.qp_in(self.agent(), path) for path in ("/fast", "/quiet"))
+        self.model.stream(qp=fast, field="rx_write_requests", count=13 * 10 ** 9, rate=6 * 10 ** 8)
+        self.await_readings(2, fast)
+
+        # From one usual poll to the next, which reads these two sets and the default one.
+        self.await_readings(1, quiet)
+        time.sleep(0.5)
+        self.await_readings(2, fast)
+        self.model.fail(commands=["QUERY_Q_COUNTER"], times=3)
+        wait_for(lambda: not self.model.streams())
+        self.assert_row("/fast", Counter(rx_write_requests=13 * 10 ** 9))
+        self.assert_row("/quiet", {})
+
+    def test_late_answer_on_the_pace_hides_no_wrap(self):
+        self.enable()
+        qp = self.qp_in(self.agent(), "/fast")
+        self.model.stream(qp=qp, field="rx_write_requests", count=10 ** 10, rate=10 ** 9)
+        self.await_readings(1, qp)
+        time.sleep(0.5)
+        self.model.delay(commands=["QUERY_VPORT_COUNTER"], seconds=3.1, only_answer=True)
+        wait_for(lambda: not self.model.streams())
+        row = self.row("/fast")
+        self.assertEqual(row.uncounted, {} if row.stats["rx_write_requests"] == 10 ** 10 else
+                         {"read_failed": 1})
+
     def test_fast_set_whose_query_stalls_for_a_wrap_has_a_gap(self):
         self.enable()
         qp = self.qp_in(self.agent(), "/fast")

@@ -46,8 +46,9 @@ struct rdma_counter_misses {
  * @total: everything that the set has counted, in 64 bits
  * @sums: NULL, or further totals that it adds to, beside the port's
  * @good_since: when the last query began that gave every value, in jiffies
- * @good_pace: the port's &rdma_counter_pace.events, before then
- * @in_flight: of those, how many the firmware may not yet have shown then
+ * @good_pace: the port's &rdma_counter_pace.events from which on any may be unread here
+ * @in_flight: how many earlier ones may be too, as the firmware had not yet shown them
+ * @is_busy: the last query showed a narrow field counting fast
  * @is_stale: the last query did not give every value
  * @is_default: the set counts for unbound QPs, and has the port-wide fields
  * @has_optional: it counts the optional fields too
@@ -61,25 +62,44 @@ struct rdma_counter_reading {
 	u64 good_since;
 	u64 good_pace;
 	u32 in_flight;
+	bool is_busy;
 	bool is_stale;
 	bool is_default;
 	bool has_optional;
 };
 
 /**
+ * struct rdma_counter_round - a poll that has tried to read every narrow field of a port
+ * @began: in jiffies
+ * @events: the port's &rdma_counter_pace.events before it
+ * @shown: its &rdma_counter_pace.shown afterwards
+ */
+struct rdma_counter_round {
+	u64 began;
+	u64 events;
+	u64 shown;
+};
+
+/**
  * struct rdma_counter_pace - how fast a port counts, by &rdma_counter_ops.read_packets
- * @events: the most that any field has counted
- * @packets: the last answer, or U64_MAX after an error
- * @asked: when that was asked for, in jiffies
- * @when: when it came
- * @is_fast: the usual poll is too slow for what has happened since the last one
+ * @questions: how often the provider has been asked
+ * @answered: which of those has given the last answer
+ * @packets: that answer, or U64_MAX after an error
+ * @when: when it was asked for, in jiffies
+ * @events: the most that all sets together had counted by then, in one field each
+ * @shown: what readings have shown of those, if the round of their time covered them
+ * @explained: @shown, as it was before that question
+ * @round: the last one
  */
 struct rdma_counter_pace {
-	u64 events;
+	u64 questions;
+	u64 answered;
 	u64 packets;
-	u64 asked;
 	u64 when;
-	bool is_fast;
+	u64 events;
+	u64 shown;
+	u64 explained;
+	struct rdma_counter_round round;
 };
 
 /**

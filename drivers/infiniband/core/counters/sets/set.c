@@ -13,6 +13,7 @@
 #include <linux/slab.h>
 #include <trace/events/rdma_counters.h>
 
+#include "pace.h"
 #include "set.h"
 #include "totals.h"
 
@@ -474,6 +475,19 @@ void rdma_counter_sets_refresh_prefetched(struct rdma_counter_hw_port *hw)
 	while ((set = set_next(hw, set))) {
 		guard(mutex)(&set->reading.lock);
 		set_refresh(set, hw->ops->read_prefetched ?: hw->ops->read);
+		atomic_inc(&hw->sets_swept);
+	}
+}
+
+/* Those that the port's pace wants. */
+void rdma_counter_sets_refresh_busy(struct rdma_counter_hw_port *hw)
+{
+	struct rdma_counter_set *set = NULL;
+
+	while ((set = set_next(hw, set))) {
+		guard(mutex)(&set->reading.lock);
+		if (rdma_counter_pace_wants(hw, &set->reading))
+			set_refresh(set, hw->ops->read);
 		atomic_inc(&hw->sets_swept);
 	}
 }

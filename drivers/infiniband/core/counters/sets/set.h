@@ -91,6 +91,7 @@ bool rdma_counter_set_is_stale(const struct rdma_counter_set *set);
 void rdma_counter_set_mark(struct rdma_counter_set *set);
 
 void rdma_counter_sets_refresh_prefetched(struct rdma_counter_hw_port *hw);
+void rdma_counter_sets_refresh_busy(struct rdma_counter_hw_port *hw);
 void rdma_counter_sets_refresh_marked(struct rdma_counter_hw_port *hw);
 void rdma_counter_sets_refresh_unlocked(struct rdma_counter_hw_port *hw);
 void rdma_counter_sets_restart_field(struct rdma_counter_hw_port *hw, unsigned int index);

@@ -9,10 +9,11 @@
  * With no reader present, narrow fields are polled often enough to see every wrap. While
  * a query holds the sweeps up, the poll passes it by and reads the other sets.
  */
+#include "pace.h"
 #include "sweep.h"
 #include "totals.h"
 
-/* A wrap is still seen if two polls in a row fail. */
+/* Unless the port is fast, a wrap is still seen if two polls in a row fail. */
 #define POLLS_PER_WRAP 4
 
 /* So often the jobs' wide sets are read, which bounds what a dying device takes with it. */
@@ -55,18 +56,44 @@ static unsigned int sweep_narrow_scope(const struct rdma_counter_hw_port *hw)
 	return narrow;
 }
 
+/* Read the busy sets of a fast port. Return: whether the others must be read too. */
+static bool sweep_catch_up(struct rdma_counter_hw_port *hw)
+{
+	bool wants_default;
+
+	if (!rdma_counter_pace_is_fast(hw))
+		return false;
+
+	scoped_guard(mutex, &hw->default_set.lock)
+		wants_default = rdma_counter_pace_wants(hw, &hw->default_set);
+	if (wants_default)
+		rdma_counter_sweep_now(hw, RDMA_COUNTER_SWEEP_DEFAULT);
+	rdma_counter_sets_refresh_busy(hw);
+	rdma_counter_pace_read(hw);
+	return !rdma_counter_pace_is_explained(hw);
+}
+
+static void sweep_with_pace(struct rdma_counter_hw_port *hw, unsigned int scope)
+{
+	unsigned int narrow = sweep_narrow_scope(hw);
+	struct rdma_counter_round round;
+
+	rdma_counter_pace_read(hw);
+	if (!(scope & RDMA_COUNTER_SWEEP_ALL) && !sweep_catch_up(hw))
+		return;
+
+	round = rdma_counter_pace_begin_round(hw);
+	rdma_counter_sweep_now(hw, scope | narrow);
+	rdma_counter_pace_end_round(hw, round);
+}
+
 static unsigned long sweep_run(struct rdma_shared_work *shared, unsigned int scope)
 {
 	struct rdma_counter_hw_port *hw = container_of(shared, struct rdma_counter_hw_port, sweeps);
 
-	if (scope & RDMA_COUNTER_SWEEP_PACE) {
-		rdma_counter_read_pace(hw);
-
-		guard(spinlock)(&hw->lock);
-		scope |= hw->pace.is_fast ? sweep_narrow_scope(hw) : 0;
-		hw->pace.is_fast = false;
-	}
-	if (scope & RDMA_COUNTER_SWEEP_ALL)
+	if (scope & RDMA_COUNTER_SWEEP_PACE)
+		sweep_with_pace(hw, scope);
+	else if (scope & RDMA_COUNTER_SWEEP_ALL)
 		rdma_counter_sweep_now(hw, scope);
 	if (scope & RDMA_COUNTER_SWEEP_SNAPSHOT) {
 		guard(spinlock)(&hw->lock);
@@ -145,9 +172,11 @@ unsigned long rdma_counter_poll(struct rdma_counter_hw_port *hw, bool has_jobs)
 	if (!scope)
 		return 0;
 
-	next = sweep_if_due(hw, scope, &hw->polled_at, period);
 	if (!rdma_counter_has_pace(hw))
-		return next;
+		return sweep_if_due(hw, scope, &hw->polled_at, period);
+
+	next = sweep_if_due(hw, scope | RDMA_COUNTER_SWEEP_PACE, &hw->polled_at, period);
+	hw->paced_at = max(hw->paced_at, hw->polled_at);
 	return min(next, sweep_if_due(hw, RDMA_COUNTER_SWEEP_PACE, &hw->paced_at,
 				      RDMA_COUNTER_PACE_PERIOD));
 }

@@ -10,13 +10,8 @@
  */
 #include <linux/slab.h>
 
+#include "pace.h"
 #include "totals.h"
-
-/* Firmware may publish its counts in batches. */
-#define LAG_MSECS 1000
-
-/* No adapter counts faster. */
-#define PEAK_EVENTS_PER_MSEC 1000000
 
 int rdma_counter_totals_create(struct rdma_counter_hw_port *hw)
 {
@@ -28,12 +23,9 @@ int rdma_counter_totals_create(struct rdma_counter_hw_port *hw)
 
 	hw->unattributed = hw->total + size;
 	hw->snapshot = hw->unattributed + size;
-	if (rdma_counter_has_pace(hw) &&
-	    hw->ops->read_packets(hw->ibdev, hw->num, &hw->pace.packets))
-		hw->pace.packets = U64_MAX;
-	hw->pace.when = get_jiffies_64();
 	rdma_counter_reading_init(hw, &hw->default_set, hw->snapshot + size, NULL);
 	hw->default_set.is_default = true;
+	rdma_counter_pace_init(hw);
 	return 0;
 }
 
@@ -73,31 +65,6 @@ void rdma_counter_totals_add(struct rdma_counter_hw_port *hw, u64 *to, const u64
 		to[i] += from[i];
 }
 
-/* For a port that has one. If a later question has been answered first, that answer stands. */
-void rdma_counter_read_pace(struct rdma_counter_hw_port *hw)
-{
-	struct rdma_counter_pace *pace = &hw->pace;
-	u64 asked = get_jiffies_64();
-	u64 packets, msecs, events;
-
-	if (hw->ops->read_packets(hw->ibdev, hw->num, &packets))
-		packets = U64_MAX;
-
-	guard(spinlock)(&hw->lock);
-
-	if (asked < pace->asked)
-		return;
-
-	pace->asked = asked;
-	msecs = jiffies64_to_msecs(get_jiffies_64() - pace->when + 1);
-	events = packets != U64_MAX && packets >= pace->packets ? packets - pace->packets :
-								 msecs * PEAK_EVENTS_PER_MSEC;
-	pace->is_fast |= events > msecs * RDMA_COUNTER_MAX_EVENTS_PER_MSEC;
-	WRITE_ONCE(pace->events, pace->events + events);
-	WRITE_ONCE(pace->when, get_jiffies_64());
-	pace->packets = packets;
-}
-
 /**
  * rdma_counter_reading_init() - start on a set that reads zero
  * @hw: its port
@@ -133,26 +100,22 @@ bool rdma_counter_reading_counts(const struct rdma_counter_hw_port *hw,
 	       !rdma_counter_field_is(hw, index, RDMA_COUNTER_FIELD_OPTIONAL);
 }
 
-static u64 totals_paced_events(const struct rdma_counter_hw_port *hw,
-			       const struct rdma_counter_reading *reading)
-{
-	return READ_ONCE(hw->pace.events) - reading->good_pace;
-}
-
 /* Return: the most events that a field can have had since its last reading. */
 static u64 totals_most_events(const struct rdma_counter_hw_port *hw,
 			      const struct rdma_counter_reading *reading)
+	__must_hold(&hw->lock)
 {
-	u64 msecs = jiffies64_to_msecs(get_jiffies_64() - reading->good_since) + LAG_MSECS;
+	u64 msecs = jiffies64_to_msecs(get_jiffies_64() - reading->good_since);
 
-	return max(msecs * RDMA_COUNTER_MAX_EVENTS_PER_MSEC,
-		   totals_paced_events(hw, reading) + reading->in_flight);
+	return max((msecs + RDMA_COUNTER_LAG_MSECS) * RDMA_COUNTER_MAX_EVENTS_PER_MSEC,
+		   rdma_counter_pace_most_unread(hw, reading));
 }
 
 /* Even after a long time, a small fall is taken for a restart. */
 static u64 totals_delta(const struct rdma_counter_hw_port *hw,
 			const struct rdma_counter_reading *reading, unsigned int index,
 			unsigned int *flags)
+	__must_hold(&hw->lock)
 {
 	const struct rdma_counter_field *field = &hw->layout.fields[index];
 	u64 old = reading->raw[index], new = reading->fresh[index];
@@ -172,8 +135,8 @@ static unsigned int totals_commit(struct rdma_counter_hw_port *hw,
 				  struct rdma_counter_reading *reading)
 {
 	unsigned int i, j, flags = 0;
+	u64 delta, most_narrow = 0;
 	s64 errors = 0;
-	u64 delta;
 
 	guard(spinlock)(&hw->lock);
 
@@ -194,12 +157,18 @@ static unsigned int totals_commit(struct rdma_counter_hw_port *hw,
 		if (delta && hw->layout.fields[i].kind &&
 		    hw->layout.fields[i].kind < RDMA_COUNTERS_KIND_ERROR)
 			flags |= RDMA_COUNTER_READ_TRAFFIC;
+		if (hw->layout.fields[i].bits < 64 &&
+		    !rdma_counter_field_is(hw, i, RDMA_COUNTER_FIELD_PORT_WIDE |
+						  RDMA_COUNTER_FIELD_GAUGE))
+			most_narrow = max(most_narrow, delta);
 	}
+	if (rdma_counter_has_pace(hw))
+		rdma_counter_pace_explain(hw, reading, most_narrow);
 	return flags | (errors > 0 ? RDMA_COUNTER_READ_ERRORS : 0);
 }
 
 /* Return: whether the pace as last read may be too old to judge this reading by. */
-static bool totals_need_pace(const struct rdma_counter_hw_port *hw,
+static bool totals_need_pace(struct rdma_counter_hw_port *hw,
 			     const struct rdma_counter_reading *reading)
 {
 	unsigned int i;
@@ -208,8 +177,10 @@ static bool totals_need_pace(const struct rdma_counter_hw_port *hw,
 	if (!rdma_counter_has_pace(hw))
 		return false;
 
-	at_worst = totals_paced_events(hw, reading) + reading->in_flight + PEAK_EVENTS_PER_MSEC *
-		   jiffies64_to_msecs(get_jiffies_64() - READ_ONCE(hw->pace.when));
+	scoped_guard(spinlock, &hw->lock)
+		at_worst = rdma_counter_pace_most_unread(hw, reading) +
+			   jiffies64_to_msecs(get_jiffies_64() - hw->pace.when) *
+			   RDMA_COUNTER_PEAK_EVENTS_PER_MSEC;
 	for (i = 0; i < hw->layout.num_fields; i++)
 		if (hw->layout.fields[i].bits < 64 &&
 		    (reading->fresh[i] < reading->raw[i] || at_worst >> hw->layout.fields[i].bits))
@@ -217,16 +188,17 @@ static bool totals_need_pace(const struct rdma_counter_hw_port *hw,
 	return false;
 }
 
-static bool totals_may_have_missed_wrap(const struct rdma_counter_hw_port *hw,
+static bool totals_may_have_missed_wrap(struct rdma_counter_hw_port *hw,
 					const struct rdma_counter_reading *reading)
 {
 	unsigned int i;
 
 	/* After a good reading, the firmware's lag alone would condemn the narrowest fields. */
 	if (!reading->is_stale &&
-	    get_jiffies_64() - reading->good_since < msecs_to_jiffies(2 * LAG_MSECS))
+	    get_jiffies_64() - reading->good_since < msecs_to_jiffies(2 * RDMA_COUNTER_LAG_MSECS))
 		return false;
 
+	guard(spinlock)(&hw->lock);
 	for (i = 0; i < hw->layout.num_fields; i++)
 		if (hw->layout.fields[i].bits < 64 && rdma_counter_reading_counts(hw, reading, i) &&
 		    totals_most_events(hw, reading) >> hw->layout.fields[i].bits)
@@ -248,7 +220,7 @@ unsigned int rdma_counter_reading_refresh(struct rdma_counter_hw_port *hw,
 					  int (*read)(struct rdma_counter *counter, u64 *values),
 					  struct rdma_counter *counter)
 {
-	u64 began = get_jiffies_64(), paced = totals_paced_events(hw, reading);
+	u64 began = get_jiffies_64(), pace = READ_ONCE(hw->pace.events);
 	unsigned int flags;
 	int ret;
 
@@ -262,17 +234,16 @@ unsigned int rdma_counter_reading_refresh(struct rdma_counter_hw_port *hw,
 		atomic64_inc(&hw->query_failures);
 
 	if (ret >= 0 && totals_need_pace(hw, reading))
-		rdma_counter_read_pace(hw);
+		rdma_counter_pace_read(hw);
 	if (ret >= 0)
 		flags |= totals_commit(hw, reading);
 	if (totals_may_have_missed_wrap(hw, reading))
 		flags |= RDMA_COUNTER_READ_LOST;
 
 	WRITE_ONCE(reading->is_stale, flags & RDMA_COUNTER_READ_STALE);
-	if (!reading->is_stale) {
-		reading->good_since = began;
-		reading->good_pace += paced;
-		reading->in_flight = min_t(u64, paced, LAG_MSECS * PEAK_EVENTS_PER_MSEC);
-	}
+	if (reading->is_stale)
+		rdma_counter_pace_note_stale(hw, reading);
+	else
+		rdma_counter_pace_note_good(reading, began, pace);
 	return flags;
 }

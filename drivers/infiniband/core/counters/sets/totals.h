@@ -4,12 +4,6 @@
 
 #include "hw_port.h"
 
-/* The fastest that any field is taken to count, unless its port's pace says more. */
-#define RDMA_COUNTER_MAX_EVENTS_PER_MSEC 200000
-
-/* So often the pace is read. Even a billion events a second need 4.3 to wrap 32 bits. */
-#define RDMA_COUNTER_PACE_PERIOD (2 * HZ)
-
 /* Arrays of one value for each field that a reading needs as its storage. */
 #define RDMA_COUNTER_READING_ARRAYS 3
 
@@ -22,7 +16,6 @@ void rdma_counter_totals_copy(struct rdma_counter_hw_port *hw, u64 *to, const u6
 			      unsigned int count);
 bool rdma_counter_totals_have_errors(struct rdma_counter_hw_port *hw, const u64 *total);
 void rdma_counter_totals_add(struct rdma_counter_hw_port *hw, u64 *to, const u64 *from);
-void rdma_counter_read_pace(struct rdma_counter_hw_port *hw);
 
 void rdma_counter_reading_init(struct rdma_counter_hw_port *hw,
 			       struct rdma_counter_reading *reading, u64 *storage,
