@@ -65,6 +65,7 @@ class Sets:
     def on_query_vport_counter(self, request, response):
         self.control_streams()
         response["received_ib_unicast.packets"] = self.port_packets * (self.flaw != "pace")
+        response["transmitted_ib_unicast.packets"] = self.port_packets   # the answers
 
     def name_set(self, context, number):
         """A program may ask for anything, and gets its own sets and the shared ones."""

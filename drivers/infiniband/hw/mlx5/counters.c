@@ -184,13 +184,16 @@ static int mlx5_ib_read_port(struct ib_device *ibdev, u32 port, u64 *values)
 	return flags;
 }
 
-/* A field rises once for a packet at most, or else slowly. A bond's QPs all use one vport. */
+/*
+ * A field rises once for a received packet at most, or else slowly. No set could explain
+ * the answers that are sent. A bond's QPs all use one vport.
+ */
 static int mlx5_ib_read_packets(struct ib_device *ibdev, u32 port, u64 *packets)
 {
 	u32 out[MLX5_ST_SZ_DW(query_vport_counter_out)] = {};
 	u32 in[MLX5_ST_SZ_DW(query_vport_counter_in)] = {};
 	const void *first = MLX5_ADDR_OF(query_vport_counter_out, out, received_errors);
-	const void *last = MLX5_ADDR_OF(query_vport_counter_out, out, transmitted_eth_multicast);
+	const void *last = MLX5_ADDR_OF(query_vport_counter_out, out, received_eth_multicast);
 	struct mlx5_core_dev *mdev = mlx5_ib_get_native_port_mdev(to_mdev(ibdev), port, NULL);
 	int ret = 0;
 
@@ -200,7 +203,8 @@ static int mlx5_ib_read_packets(struct ib_device *ibdev, u32 port, u64 *packets)
 		ret = mlx5_cmd_exec_inout(mdev, query_vport_counter, in, out);
 		mlx5_ib_put_native_port_mdev(to_mdev(ibdev), port);
 	}
-	for (*packets = 0; first <= last; first += MLX5_ST_SZ_BYTES(traffic_counter))
+	/* Received and sent take turns. */
+	for (*packets = 0; first <= last; first += 2 * MLX5_ST_SZ_BYTES(traffic_counter))
 		*packets += MLX5_GET64(traffic_counter, first, packets);
 	return ret;
 }

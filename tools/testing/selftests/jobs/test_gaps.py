@@ -154,6 +154,15 @@ class Mlx5(Gaps, mlx5_harness.Mlx5Test):
         self.assertEqual(row.uncounted, {} if row.stats["rx_write_requests"] == 10 ** 10 else
                          {"read_failed": 1})
 
+    def test_restart_after_fast_traffic_is_no_wrap_however_often_the_set_is_read(self):
+        self.enable()
+        qp = self.qp_in(self.agent(), "/fast")
+        self.model.stream(qp=qp, field="rx_write_requests", count=34 * 10 ** 8, rate=10 ** 9)
+        idle_enough = time.monotonic() + 11
+        wait_for(lambda: self.rows() and time.monotonic() > idle_enough)
+        self.model.restart()
+        self.assert_row("/fast", Counter(rx_write_requests=34 * 10 ** 8), other=1)
+
     def test_fast_set_whose_query_stalls_for_a_wrap_has_a_gap(self):
         self.enable()
         qp = self.qp_in(self.agent(), "/fast")

@@ -46,9 +46,10 @@ struct rdma_counter_misses {
  * @total: everything that the set has counted, in 64 bits
  * @sums: NULL, or further totals that it adds to, beside the port's
  * @good_since: when the last query began that gave every value, in jiffies
- * @good_pace: the port's &rdma_counter_pace.events from which on any may be unread here
- * @in_flight: how many earlier ones may be too, as the firmware had not yet shown them
- * @is_busy: the last query showed a narrow field counting fast
+ * @unread_from: it has at most as many unread events as the port's pace has beyond this
+ * @marked_at: when an earlier good query began, in jiffies
+ * @mark: the port's pace then. Once the firmware's lag has passed, it has shown those events.
+ * @is_busy: a narrow field has lately counted fast
  * @is_stale: the last query did not give every value
  * @is_default: the set counts for unbound QPs, and has the port-wide fields
  * @has_optional: it counts the optional fields too
@@ -60,8 +61,9 @@ struct rdma_counter_reading {
 	u64 *total;
 	u64 *sums[3];
 	u64 good_since;
-	u64 good_pace;
-	u32 in_flight;
+	u64 unread_from;
+	u64 marked_at;
+	u64 mark;
 	bool is_busy;
 	bool is_stale;
 	bool is_default;

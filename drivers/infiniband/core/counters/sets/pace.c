@@ -132,7 +132,7 @@ u64 rdma_counter_pace_most_unread(const struct rdma_counter_hw_port *hw,
 				  const struct rdma_counter_reading *reading)
 {
 	s64 unexplained = pace_unexplained(&hw->pace) + MOST_IN_FLIGHT;
-	s64 all = hw->pace.events - reading->good_pace + reading->in_flight;
+	s64 all = hw->pace.events - reading->unread_from;
 
 	lockdep_assert_held(&hw->lock);
 	return pace_covers(hw, reading) && unexplained >= 0 ? min(all, unexplained) : all;
@@ -141,20 +141,21 @@ u64 rdma_counter_pace_most_unread(const struct rdma_counter_hw_port *hw,
 /* A query that began at @began, with the pace at @events, has given every value. */
 void rdma_counter_pace_note_good(struct rdma_counter_reading *reading, u64 began, u64 events)
 {
-	u64 in_flight = events - reading->good_pace;
+	u64 in_flight = min_t(u64, events - reading->unread_from, MOST_IN_FLIGHT);
 
-	if (jiffies64_to_msecs(began - reading->good_since) < RDMA_COUNTER_LAG_MSECS)
-		in_flight += reading->in_flight;
-	reading->in_flight = min_t(u64, in_flight, MOST_IN_FLIGHT);
+	if (jiffies64_to_msecs(began - reading->marked_at) >= RDMA_COUNTER_LAG_MSECS) {
+		in_flight = min(in_flight, events - reading->mark);
+		reading->marked_at = began;
+		reading->mark = events;
+	}
+	reading->unread_from = events - in_flight;
 	reading->good_since = began;
-	reading->good_pace = events;
 }
 
-/* The next round will not cover the set, so it keeps what the other sets have explained. */
+/* The next round may not cover the set, so it keeps what the other sets have explained. */
 void rdma_counter_pace_note_stale(struct rdma_counter_hw_port *hw,
 				  struct rdma_counter_reading *reading)
 {
 	guard(spinlock)(&hw->lock);
-	reading->good_pace = hw->pace.events - rdma_counter_pace_most_unread(hw, reading);
-	reading->in_flight = 0;
+	reading->unread_from = hw->pace.events - rdma_counter_pace_most_unread(hw, reading);
 }

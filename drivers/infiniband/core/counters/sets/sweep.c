@@ -57,7 +57,7 @@ static unsigned int sweep_narrow_scope(const struct rdma_counter_hw_port *hw)
 }
 
 /* Read the busy sets of a fast port. Return: whether the others must be read too. */
-static bool sweep_catch_up(struct rdma_counter_hw_port *hw)
+static bool sweep_catch_up(struct rdma_counter_hw_port *hw, unsigned int narrow)
 {
 	bool wants_default;
 
@@ -66,7 +66,7 @@ static bool sweep_catch_up(struct rdma_counter_hw_port *hw)
 
 	scoped_guard(mutex, &hw->default_set.lock)
 		wants_default = rdma_counter_pace_wants(hw, &hw->default_set);
-	if (wants_default)
+	if (wants_default && (narrow & RDMA_COUNTER_SWEEP_DEFAULT))
 		rdma_counter_sweep_now(hw, RDMA_COUNTER_SWEEP_DEFAULT);
 	rdma_counter_sets_refresh_busy(hw);
 	rdma_counter_pace_read(hw);
@@ -79,7 +79,7 @@ static void sweep_with_pace(struct rdma_counter_hw_port *hw, unsigned int scope)
 	struct rdma_counter_round round;
 
 	rdma_counter_pace_read(hw);
-	if (!(scope & RDMA_COUNTER_SWEEP_ALL) && !sweep_catch_up(hw))
+	if (!(scope & RDMA_COUNTER_SWEEP_ALL) && !sweep_catch_up(hw, narrow))
 		return;
 
 	round = rdma_counter_pace_begin_round(hw);

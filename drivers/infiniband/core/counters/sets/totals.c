@@ -82,7 +82,9 @@ void rdma_counter_reading_init(struct rdma_counter_hw_port *hw,
 	reading->total = reading->fresh + hw->layout.num_fields;
 	reading->sums[0] = subtotal ?: hw->unattributed;
 	reading->good_since = get_jiffies_64();
-	reading->good_pace = READ_ONCE(hw->pace.events);
+	reading->marked_at = reading->good_since;
+	reading->mark = READ_ONCE(hw->pace.events);
+	reading->unread_from = reading->mark;
 }
 
 /* Return: whether this set counts the field now. */
@@ -158,8 +160,9 @@ static unsigned int totals_commit(struct rdma_counter_hw_port *hw,
 		    hw->layout.fields[i].kind < RDMA_COUNTERS_KIND_ERROR)
 			flags |= RDMA_COUNTER_READ_TRAFFIC;
 		if (hw->layout.fields[i].bits < 64 &&
-		    !rdma_counter_field_is(hw, i, RDMA_COUNTER_FIELD_PORT_WIDE |
-						  RDMA_COUNTER_FIELD_GAUGE))
+		    !(reading->is_default &&
+		      rdma_counter_field_is(hw, i, RDMA_COUNTER_FIELD_PORT_WIDE |
+						   RDMA_COUNTER_FIELD_GAUGE)))
 			most_narrow = max(most_narrow, delta);
 	}
 	if (rdma_counter_has_pace(hw))
