@@ -45,10 +45,10 @@ class Holding(Accounting):
     def assert_reader_can_be_killed(self, command, query):
         self.hold(query, times=1000)
         reader = self.reader(f"exec {command}", once=True)
-        self.await_held(query)
-        wait_for(lambda: waits_for_counters(reader.pid))
+        # A poll's query may be held beside the reader's.
+        wait_for(lambda: self.model.held() and waits_for_counters(reader.pid))
         reader.kill()
-        self.assertEqual((reader.wait(PATIENCE), self.model.held()), (-9, {query: 1}), command)
+        self.assertEqual((reader.wait(PATIENCE), [*self.model.held()]), (-9, [query]), command)
         self.model.heal()
 
 
