@@ -142,17 +142,22 @@ class Siw(Recorded, GuestTest):
         self.rows()
         self.assertIsNone(self.connections()[number]["peer"])
 
-    def exchange(self, job, room, size):
-        """Messages of one size meet receives of another. Return the receiver's failures."""
+    def try_exchange(self, job, room, size):
+        """Return whether it has connected. The server sends first, and siw may refuse that."""
         server = self.start(*shlex.split(inside(job)), "ucmatose", "-b", HERE, "-S", str(room),
                             "-C", "1", stdout=DEVNULL, stderr=DEVNULL)
         wait_for(lambda: "LISTEN" in run("rdma resource show cm_id"))
-        client = self.start(*shlex.split(inside("/client")), "ucmatose", "-s", HERE, "-S",
-                            str(size), "-C", "1", stdout=DEVNULL, stderr=DEVNULL)
+        client = self.start(*shlex.split(inside("/client")), "stdbuf", "-oL", "ucmatose", "-s",
+                            HERE, "-S", str(size), "-C", "1", stdout=PIPE, stderr=DEVNULL)
         wait_for(lambda: server.poll() is not None or job in self.jobs() and self.failed(job))
         for process in (server, client):
             process.kill()
             process.wait()
+        return "receiving data" in client.stdout.read()
+
+    def exchange(self, job, room, size):
+        """Messages of one size meet receives of another. Return the receiver's failures."""
+        wait_for(lambda: self.try_exchange(job, room, size))
         return self.failed(job)
 
     def test_failure_is_learnt_from_its_event_and_an_orderly_close_is_none(self):
