@@ -5,6 +5,7 @@
  * claims that are held just now are listed here. Taking one allocates nothing.
  */
 #include <linux/hash.h>
+#include <linux/kcsan-checks.h>
 #include <linux/lockdep.h>
 #include <linux/sched.h>
 #include <linux/wait_bit.h>
@@ -24,13 +25,29 @@ static struct hlist_bl_head *claim_bucket(const struct rdma_qp_claim *claim)
 	return &claim_buckets[hash_ptr(claim->qp, CLAIM_HASH_BITS)];
 }
 
+/*
+ * The list's helpers store plainly to the word that holds the lock, which a waiter tests and
+ * sets meanwhile. That is safe, as the waiter changes nothing while the bit is set.
+ */
+static __always_inline void claim_lock(struct hlist_bl_head *bucket)
+{
+	hlist_bl_lock(bucket);
+	kcsan_nestable_atomic_begin();
+}
+
+static __always_inline void claim_unlock(struct hlist_bl_head *bucket)
+{
+	hlist_bl_unlock(bucket);
+	kcsan_nestable_atomic_end();
+}
+
 static bool claim_try(struct rdma_qp_claim *claim)
 {
 	struct hlist_bl_head *bucket = claim_bucket(claim);
 	struct rdma_qp_claim *other;
 	struct hlist_bl_node *node;
 
-	hlist_bl_lock(bucket);
+	claim_lock(bucket);
 	hlist_bl_for_each_entry(other, node, bucket, node) {
 		if (other->qp == claim->qp) {
 			other->is_contended = true;
@@ -39,7 +56,7 @@ static bool claim_try(struct rdma_qp_claim *claim)
 	}
 	if (!node)
 		hlist_bl_add_head(&claim->node, bucket);
-	hlist_bl_unlock(bucket);
+	claim_unlock(bucket);
 	return !node;
 }
 
@@ -73,9 +90,9 @@ void rdma_qp_unclaim(struct rdma_qp_claim *claim)
 	struct hlist_bl_head *bucket = claim_bucket(claim);
 
 	lock_map_release(&claim_map);
-	hlist_bl_lock(bucket);
+	claim_lock(bucket);
 	hlist_bl_del(&claim->node);
-	hlist_bl_unlock(bucket);
+	claim_unlock(bucket);
 
 	/* A waiter tries again once it is queued, so the bucket's lock orders this. */
 	if (claim->is_contended)
