@@ -92,8 +92,8 @@ class Sets:
         """Whether the driver has seen the present values of the QP's set."""
         return self.last_read.get(self.set_id_of(qp)) == self.set_of(qp)
 
-    def control_times_read(self, qps):
-        return [self.times_read[self.set_id_of(qp)] for qp in qps]
+    def control_times_read(self, qp):
+        return self.times_read[self.set_id_of(qp)]
 
     def control_event(self, field, count=1, qp=None):
         """Count in the set that the QP's context names, or with no QP in a port-wide field."""

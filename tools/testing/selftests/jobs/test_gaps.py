@@ -97,8 +97,8 @@ class Mlx5(Gaps, mlx5_harness.Mlx5Test):
         self.assert_row("/fast", Counter(rx_write_requests=12 * 10 ** 9))
 
     def await_readings(self, times, qp):
-        (before,) = self.model.times_read(qps=[qp])
-        wait_for(lambda: self.model.times_read(qps=[qp])[0] >= before + times)
+        before = self.model.times_read(qp=qp)
+        wait_for(lambda: self.model.times_read(qp=qp) >= before + times)
 
     def test_quiet_set_on_a_fast_port_is_read_as_seldom_as_ever_until_it_is_fast(self):
         self.enable()
@@ -106,9 +106,9 @@ class Mlx5(Gaps, mlx5_harness.Mlx5Test):
         self.model.stream(qp=fast, field="rx_write_requests", count=22 * 10 ** 9, rate=10 ** 9)
         # At first nobody knows whose the packets are. Then a usual poll is one reading in three.
         self.await_readings(3, fast)
-        (before,) = self.model.times_read(qps=[quiet])
+        before = self.model.times_read(qp=quiet)
         self.await_readings(6, fast)
-        self.assertLessEqual(self.model.times_read(qps=[quiet])[0] - before, 3)
+        self.assertLessEqual(self.model.times_read(qp=quiet) - before, 3)
 
         wait_for(lambda: not self.model.streams())
         self.model.stream(qp=quiet, field="rx_read_requests", count=10 ** 10, rate=10 ** 9)
