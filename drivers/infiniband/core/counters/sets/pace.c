@@ -77,7 +77,7 @@ bool rdma_counter_pace_is_fast(struct rdma_counter_hw_port *hw)
 	return hw->pace.events - hw->pace.round.events > pace_usual(&hw->pace);
 }
 
-/* Return: whether it is fast enough for the others. */
+/* Return: whether the usual poll is fast enough for the quiet sets. */
 bool rdma_counter_pace_is_explained(struct rdma_counter_hw_port *hw)
 {
 	guard(spinlock)(&hw->lock);
@@ -136,6 +136,16 @@ u64 rdma_counter_pace_most_unread(const struct rdma_counter_hw_port *hw,
 
 	lockdep_assert_held(&hw->lock);
 	return pace_covers(hw, reading) && unexplained >= 0 ? min(all, unexplained) : all;
+}
+
+/* A new set reads zero, so nothing that the port has counted so far is in it. */
+void rdma_counter_pace_note_new(const struct rdma_counter_hw_port *hw,
+				struct rdma_counter_reading *reading)
+{
+	reading->good_since = get_jiffies_64();
+	reading->marked_at = reading->good_since;
+	reading->mark = READ_ONCE(hw->pace.events);
+	reading->unread_from = reading->mark;
 }
 
 /* A query that began at @began, with the pace at @events, has given every value. */

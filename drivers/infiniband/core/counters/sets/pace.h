@@ -31,6 +31,8 @@ void rdma_counter_pace_explain(struct rdma_counter_hw_port *hw,
 u64 rdma_counter_pace_most_unread(const struct rdma_counter_hw_port *hw,
 				  const struct rdma_counter_reading *reading)
 	__must_hold(&hw->lock);
+void rdma_counter_pace_note_new(const struct rdma_counter_hw_port *hw,
+				struct rdma_counter_reading *reading);
 void rdma_counter_pace_note_good(struct rdma_counter_reading *reading, u64 began, u64 events);
 void rdma_counter_pace_note_stale(struct rdma_counter_hw_port *hw,
 				  struct rdma_counter_reading *reading);

@@ -56,17 +56,19 @@ static unsigned int sweep_narrow_scope(const struct rdma_counter_hw_port *hw)
 	return narrow;
 }
 
+static bool sweep_pace_wants_default(struct rdma_counter_hw_port *hw)
+{
+	guard(mutex)(&hw->default_set.lock);
+	return rdma_counter_pace_wants(hw, &hw->default_set);
+}
+
 /* Read the busy sets of a fast port. Return: whether the others must be read too. */
 static bool sweep_catch_up(struct rdma_counter_hw_port *hw, unsigned int narrow)
 {
-	bool wants_default;
-
 	if (!rdma_counter_pace_is_fast(hw))
 		return false;
 
-	scoped_guard(mutex, &hw->default_set.lock)
-		wants_default = rdma_counter_pace_wants(hw, &hw->default_set);
-	if (wants_default && (narrow & RDMA_COUNTER_SWEEP_DEFAULT))
+	if ((narrow & RDMA_COUNTER_SWEEP_DEFAULT) && sweep_pace_wants_default(hw))
 		rdma_counter_sweep_now(hw, RDMA_COUNTER_SWEEP_DEFAULT);
 	rdma_counter_sets_refresh_busy(hw);
 	rdma_counter_pace_read(hw);

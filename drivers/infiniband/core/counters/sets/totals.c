@@ -81,10 +81,7 @@ void rdma_counter_reading_init(struct rdma_counter_hw_port *hw,
 	reading->fresh = reading->raw + hw->layout.num_fields;
 	reading->total = reading->fresh + hw->layout.num_fields;
 	reading->sums[0] = subtotal ?: hw->unattributed;
-	reading->good_since = get_jiffies_64();
-	reading->marked_at = reading->good_since;
-	reading->mark = READ_ONCE(hw->pace.events);
-	reading->unread_from = reading->mark;
+	rdma_counter_pace_note_new(hw, reading);
 }
 
 /* Return: whether this set counts the field now. */
@@ -194,19 +191,21 @@ static bool totals_need_pace(struct rdma_counter_hw_port *hw,
 static bool totals_may_have_missed_wrap(struct rdma_counter_hw_port *hw,
 					const struct rdma_counter_reading *reading)
 {
-	unsigned int i;
+	unsigned int i, bits = 64;
 
 	/* After a good reading, the firmware's lag alone would condemn the narrowest fields. */
 	if (!reading->is_stale &&
 	    get_jiffies_64() - reading->good_since < msecs_to_jiffies(2 * RDMA_COUNTER_LAG_MSECS))
 		return false;
 
-	guard(spinlock)(&hw->lock);
 	for (i = 0; i < hw->layout.num_fields; i++)
-		if (hw->layout.fields[i].bits < 64 && rdma_counter_reading_counts(hw, reading, i) &&
-		    totals_most_events(hw, reading) >> hw->layout.fields[i].bits)
-			return true;
-	return false;
+		if (hw->layout.fields[i].bits < bits && rdma_counter_reading_counts(hw, reading, i))
+			bits = hw->layout.fields[i].bits;
+	if (bits == 64)
+		return false;
+
+	guard(spinlock)(&hw->lock);
+	return totals_most_events(hw, reading) >> bits;
 }
 
 /**
