@@ -122,8 +122,15 @@ static int genl_events_send(struct subscriber *subscriber, const struct rdma_acc
 		return -EMSGSIZE;
 	}
 
-	/* Never waits: a full socket gets ENOBUFS. */
 	genlmsg_end(msg, head);
+
+	/* As late as can be, since a socket that closes leaves its port id to the next. */
+	if (sock_flag(subscriber->sk, SOCK_DEAD)) {
+		nlmsg_free(msg);
+		return -ECONNREFUSED;
+	}
+
+	/* Never waits: a full socket gets ENOBUFS. */
 	return genlmsg_unicast(sock_net(subscriber->sk), msg, subscriber->portid);
 }
 
@@ -134,8 +141,7 @@ void rdma_counter_notify_ended(const struct rdma_account_view *view)
 	guard(mutex)(&genl_events_lock);
 
 	list_for_each_entry(subscriber, &genl_events_subscribers, node) {
-		if (sock_flag(subscriber->sk, SOCK_DEAD) ||
-		    (subscriber->net && !rdma_dev_access_netns(view->hw->ibdev, subscriber->net)) ||
+		if ((subscriber->net && !rdma_dev_access_netns(view->hw->ibdev, subscriber->net)) ||
 		    !rdma_account_view_is_visible(view, subscriber->reader))
 			continue;
 
