@@ -418,6 +418,42 @@ static void refused_enable_leaves_no_account_and_a_failed_bind_a_gap(struct kuni
 	KUNIT_EXPECT_EQ(test, view.uncounted[RDMA_COUNTER_GAP_OTHER], 1);
 }
 
+static void enable_unseen(struct ib_qp *qp)
+{
+	struct rdma_counter_moves moves;
+
+	enable(rdma_counter_find_port(qp->device, 1), &moves, NULL);
+}
+
+static void qp_whose_destroy_fails_during_an_enable_joins_its_job(struct kunit *test)
+{
+	struct rdma_counter_port *port;
+	struct mock_device *mock;
+	struct shown shown;
+	struct ib_qp *qp;
+	unsigned int i;
+
+	/* Unbound or in an auto counter, with a provider or a stock driver. */
+	for (i = 0; i < 4; i++) {
+		mock = add_device(test, (struct mock_config){ .stock = i / 2 });
+		port = port_of(mock, 1);
+		KUNIT_ASSERT_EQ(test, rdma_counter_set_auto(port, i % 2 * BY_TYPE, false, NULL), 0);
+		qp = add_qp(test, mock, IB_QPT_RC, true, 1);
+
+		mock->during_destroy = enable_unseen;
+		mock->fail_in[MOCK_DESTROY_QP] = 1;
+		KUNIT_EXPECT_EQ(test, destroy_qp(test, qp), MOCK_ERROR);
+		mock->during_destroy = NULL;
+
+		mock_event(qp, MOCK_WIDE, 5);
+		KUNIT_ASSERT_EQ(test, rdma_accounting_refresh(port), 0);
+		shown = first_from(rdma_port_accounts(port), 0);
+		KUNIT_EXPECT_EQ_MSG(test, shown.wide, 5, "case %u", i);
+		KUNIT_EXPECT_EQ_MSG(test, shown.view.uncounted[RDMA_COUNTER_GAP_LATE], 1,
+				    "case %u", i);
+	}
+}
+
 static void miss_asks_once_while_every_set_has_a_qp(struct kunit *test)
 {
 	struct mock_config config = { .ports = 2, .max_sets = 1 };
@@ -484,6 +520,7 @@ static struct kunit_case accounts_cases[] = {
 	KUNIT_CASE(driver_with_no_counters_gives_accounts_with_no_set),
 	KUNIT_CASE(running_job_keeps_its_set_until_accounting_ends),
 	KUNIT_CASE(refused_enable_leaves_no_account_and_a_failed_bind_a_gap),
+	KUNIT_CASE(qp_whose_destroy_fails_during_an_enable_joins_its_job),
 	KUNIT_CASE(miss_asks_once_while_every_set_has_a_qp),
 	{}
 };

@@ -11,6 +11,7 @@
 #include "binding/claim.h"
 #include "binding/standins.h"
 #include "counters.h"
+#include "jobs/accounting.h"
 #include "jobs/allocator.h"
 #include "jobs/member.h"
 #include "jobs/splitter.h"
@@ -312,16 +313,21 @@ void rdma_counter_destroy_qp_end(struct ib_qp *qp, struct rdma_counter *handle)
 /* The QP lives on. If it has been unbound for the destroy, only its job takes it back. */
 void rdma_counter_destroy_qp_abort(struct ib_qp *qp, struct rdma_counter *handle)
 {
-	bool has_left = handle && !qp->counter;
-
-	if (has_left) {
+	if (handle && !qp->counter) {
 		rdma_qp_leave(qp, handle);
 		rdma_qp_leave_job(counters_connection(qp), false);
 	}
 	counters_connection_end(qp, NULL, 0, false);
 	rdma_compat_restore_qp(qp);
-	if (has_left)
-		counters_follow_port(qp, READ_ONCE(qp->port), true);
+}
+
+/* After the abort, once restrack lists the QP again. Until then, an enable has passed it by. */
+void rdma_counter_destroy_qp_restored(struct ib_qp *qp)
+{
+	if (qp->res.valid && rdma_restrack_is_tracked(&qp->res))
+		rdma_accounting_adopt_qp(qp);
+	else if (!qp->res.valid && rdma_qp_standing(qp) == RDMA_QP_FREE)
+		counters_note_unlisted(qp, READ_ONCE(qp->port));
 }
 
 /**
@@ -449,12 +455,9 @@ EXPORT_SYMBOL_GPL(rdma_counter_standin_destroy_begin);
  */
 void rdma_counter_standin_destroy_abort(struct rdma_counter_standin *standin)
 {
-	struct ib_qp *qp = standin->qp;
-	bool waits = rdma_qp_standing(qp) == RDMA_QP_WAITING;
-
-	counters_connection_end(qp, NULL, 0, false);
+	counters_connection_end(standin->qp, NULL, 0, false);
 	rdma_standin_restore(standin);
-	counters_follow_port(qp, READ_ONCE(qp->port), !waits);
+	rdma_accounting_adopt_qp(standin->qp);
 }
 EXPORT_SYMBOL_GPL(rdma_counter_standin_destroy_abort);
 

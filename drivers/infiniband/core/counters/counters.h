@@ -75,6 +75,7 @@ void rdma_counter_modify_qp_end(struct ib_qp *qp, const struct ib_qp_attr *attr,
 				int attr_mask, struct rdma_counter_undo undo);
 struct rdma_counter *rdma_counter_destroy_qp_begin(struct ib_qp *qp);
 void rdma_counter_destroy_qp_abort(struct ib_qp *qp, struct rdma_counter *handle);
+void rdma_counter_destroy_qp_restored(struct ib_qp *qp);
 void rdma_counter_destroy_qp_end(struct ib_qp *qp, struct rdma_counter *handle);
 
 /* faces/genl_family.c, for device.c */

@@ -5,6 +5,7 @@
  * QPs waits for that, since it claims each. An operator who is killed meanwhile leaves that
  * QP as it is, and moves the others.
  */
+#include "../binding/claim.h"
 #include "../binding/mode.h"
 #include "../binding/owner.h"
 #include "../binding/walk.h"
@@ -66,6 +67,29 @@ static void accounting_adopt_qps(struct rdma_counter_port *port, struct rdma_cou
 	rdma_counter_walk_qps(port, NULL, accounting_unbind_other, &walk);
 	rdma_counter_release_kept(&walk.kept);
 	rdma_counter_walk_qps(port, NULL, accounting_place, &walk);
+}
+
+/* What an enable does, for a QP that walks could not find until just now. */
+void rdma_accounting_adopt_qp(struct ib_qp *qp)
+{
+	struct rdma_counter_moves moves = {};
+	struct accounting_walk walk = { .moves = &moves };
+	struct rdma_qp_claim claim;
+
+	/* Pairs with rdma_counter_walk_qps(): that finds the QP, or we see the new mode. */
+	smp_mb();
+	xa_init_flags(&walk.kept, XA_FLAGS_ALLOC);
+
+	rdma_qp_claim(&claim, qp);
+	walk.port = rdma_counter_find_port(qp->device, READ_ONCE(qp->port));
+	if (rdma_counter_port_is_by_job(walk.port)) {
+		accounting_unbind_other(&walk, qp);
+		rdma_counter_release_kept(&walk.kept);
+		if (rdma_qp_standing(qp) == RDMA_QP_FREE)
+			accounting_place(&walk, qp);
+		atomic_set(&walk.port->accounts->wants_splits, true);
+	}
+	rdma_qp_unclaim(&claim);
 }
 
 static int accounting_take_over(struct rdma_accounts *accounts,

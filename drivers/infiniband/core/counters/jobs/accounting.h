@@ -64,6 +64,7 @@ int rdma_accounting_enable(struct rdma_counter_port *port,
 			   const struct rdma_accounting_settings *settings,
 			   rdma_account_ended_fn ended, struct rdma_counter_moves *moves,
 			   struct netlink_ext_ack *extack);
+void rdma_accounting_adopt_qp(struct ib_qp *qp);
 void rdma_accounting_disable(struct rdma_counter_port *port, struct rdma_counter_moves *moves);
 bool rdma_accounting_hand_back(struct rdma_accounts *accounts);
 void rdma_accounting_get_status(struct rdma_accounts *accounts,
