@@ -75,7 +75,7 @@ struct mock_device {
 	u32 last_qpn;
 	atomic_t calls[MOCK_OPS];
 	unsigned int fail_in[MOCK_OPS];	/* 1 fails the next call; 0 none */
-	atomic_t stall[MOCK_OPS];	/* the next call waits for @go_on */
+	atomic_t stall[MOCK_OPS];	/* so many calls wait for @go_on */
 	struct completion go_on;
 	u32 set_port_at_modify;
 	bool bound_at_destroy;

@@ -16,7 +16,7 @@ static struct ib_qp *standing_qps[4];
 int mock_call(struct mock_device *mock, enum mock_op op)
 {
 	atomic_inc(&mock->calls[op]);
-	if (atomic_xchg(&mock->stall[op], false))
+	if (atomic_dec_if_positive(&mock->stall[op]) >= 0)
 		wait_for_completion(&mock->go_on);
 	return mock->fail_in[op] && !--mock->fail_in[op] ? MOCK_ERROR : 0;
 }

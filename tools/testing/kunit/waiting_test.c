@@ -66,18 +66,24 @@ static struct errand *start(struct kunit *test, struct mock_device *mock,
 	return errand;
 }
 
+static bool all_have_stalled(struct mock_device *mock, enum mock_op op)
+{
+	int tries = 3000;
+
+	while (atomic_read(&mock->stall[op]) && --tries)
+		msleep(20);
+	return tries;
+}
+
 static struct errand *start_stalled(struct kunit *test, struct mock_device *mock,
 				    int (*task)(struct errand *errand), struct ib_qp *qp,
 				    enum mock_op op)
 {
 	struct errand *errand;
-	int tries = 3000;
 
-	atomic_set(&mock->stall[op], true);
+	atomic_set(&mock->stall[op], 1);
 	errand = start(test, mock, task, qp);
-	while (atomic_read(&mock->stall[op]) && --tries)
-		msleep(20);
-	KUNIT_ASSERT_GT(test, tries, 0);
+	KUNIT_ASSERT_TRUE(test, all_have_stalled(mock, op));
 	return errand;
 }
 
@@ -228,6 +234,18 @@ static void reader_does_not_take_a_sweep_that_began_before_it(struct kunit *test
 	KUNIT_EXPECT_EQ(test, late->result, 9);
 }
 
+/* The poll of each port stalls, and up to Linux 6.12 a workqueue runs no more items at once. */
+static void device_whose_every_query_hangs_holds_up_no_other(struct kunit *test)
+{
+	struct mock_device *stuck = add_device(test, (struct mock_config){ .ports = 256 });
+	struct mock_device *healthy = by_type(test, true);
+
+	atomic_set(&stuck->stall[MOCK_READ_PORT], stuck->config.ports);
+	KUNIT_EXPECT_TRUE(test, all_have_stalled(stuck, MOCK_READ_PORT));
+	KUNIT_EXPECT_TRUE(test, ends(start(test, healthy, read_port, NULL)));
+	complete_all(&stuck->go_on);
+}
+
 static struct kunit_case waiting_cases[] = {
 	KUNIT_CASE(only_its_own_key_waits_for_an_allocation),
 	KUNIT_CASE(follower_of_a_failed_allocation_tries_itself),
@@ -237,6 +255,7 @@ static struct kunit_case waiting_cases[] = {
 	KUNIT_CASE(bind_that_loses_a_race_with_a_modify_is_refused),
 	KUNIT_CASE(two_modifies_of_one_qp_bind_it_once),
 	KUNIT_CASE(reader_does_not_take_a_sweep_that_began_before_it),
+	KUNIT_CASE_SLOW(device_whose_every_query_hangs_holds_up_no_other),
 	{}
 };
 

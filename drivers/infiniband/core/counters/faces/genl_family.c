@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What is set up as ib_core loads: our workqueue, and the rdma_counters family. Its spec,
+ * What is set up as ib_core loads: the workers' queue, and the rdma_counters family. Its spec,
  * from which genl_gen.c follows, is Documentation/netlink/specs/rdma_counters.yaml.
  */
 #include "../counters.h"

@@ -134,6 +134,7 @@ struct rdma_accounts {
 
 	struct {
 		unsigned int count;	/* that are under way */
+		bool is_queued;		/* one of them has not begun, so another would not either */
 		u64 news;		/* when one last went on; in jiffies, like the next two */
 		u64 ask_at;		/* the device has had no set, and is asked again then */
 		u64 split_at;

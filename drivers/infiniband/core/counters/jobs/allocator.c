@@ -322,6 +322,7 @@ static void allocator_run_round(void *data)
 	bool asks, splits;
 
 	spin_lock(accounts->lock);
+	accounts->rounds.is_queued = false;
 	asks = sets_freed != accounts->rounds.sets_freed ||
 	       time_is_before_eq_jiffies64(accounts->rounds.ask_at);
 	/* A split would only meet the QP that another round is stuck on. */
@@ -358,11 +359,13 @@ void rdma_allocator_serve_waiting(struct rdma_accounts *accounts)
 	if (list_empty(&accounts->waiting) && !atomic_read(&port->hw->device->sets_owed) &&
 	    !(accounts->splits_are_on && atomic_read(&accounts->wants_splits)))
 		return;
-	if (get_jiffies_64() - accounts->rounds.news <
+	if (accounts->rounds.is_queued ||
+	    get_jiffies_64() - accounts->rounds.news <
 	    (accounts->rounds.count ? RDMA_COUNTER_PATIENCE : HZ / 2))
 		return;
 
 	accounts->rounds.news = get_jiffies_64();
-	accounts->rounds.count += rdma_errand_start(port->device->jobs, allocator_run_round,
-						    accounts, false);
+	accounts->rounds.is_queued = rdma_errand_start(port->device->jobs, allocator_run_round,
+						       accounts, false);
+	accounts->rounds.count += accounts->rounds.is_queued;
 }

@@ -43,6 +43,7 @@ int rdma_jobs_device_add(struct rdma_counter_device *device)
 		return -ENOMEM;
 
 	jobs->device = device;
+	jobs->wq = rdma_counter_device_wq(device->ibdev);
 	init_waitqueue_head(&jobs->news);
 	INIT_LIST_HEAD(&jobs->shares);
 	INIT_LIST_HEAD(&jobs->releases);

@@ -9,6 +9,7 @@
 /**
  * struct rdma_jobs_device - what the jobs on all ports of a device share
  * @device: the layer below, whose lock guards the lists and what follows them
+ * @wq: the device's, for errands
  * @connection_of: the provider's operation, or NULL
  * @connections: in its place; see connection.c
  * @link_events: hears of ports that go down
@@ -21,6 +22,7 @@
  */
 struct rdma_jobs_device {
 	struct rdma_counter_device *device;
+	struct workqueue_struct *wq;
 	struct rdma_counter_connection *(*connection_of)(struct ib_qp *qp);
 	struct rhashtable connections;
 	struct ib_event_handler link_events;

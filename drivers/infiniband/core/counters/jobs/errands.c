@@ -61,7 +61,7 @@ bool rdma_errand_start(struct rdma_jobs_device *jobs, void (*run)(void *data), v
 		list_add_tail(&errand->node, &jobs->releases);
 	}
 	jobs->num_errands++;
-	queue_work(rdma_counter_wq, &errand->work);
+	queue_work(jobs->wq, &errand->work);
 	return true;
 }
 

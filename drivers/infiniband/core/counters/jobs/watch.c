@@ -199,7 +199,7 @@ int rdma_qp_query_killable(struct ib_qp *qp, struct rdma_counter_port *port,
 	query->progress = *progress;
 	WARN_ON_ONCE(!ib_device_try_get(qp->device));
 	WARN_ON_ONCE(!rdma_restrack_get(&qp->res));
-	queue_work(rdma_counter_wq, &query->work);
+	queue_work(port->hw->device->wq, &query->work);
 
 	if (!wait_for_completion_killable(&query->done)) {
 		*progress = query->progress;

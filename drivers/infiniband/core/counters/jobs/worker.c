@@ -140,7 +140,7 @@ int rdma_worker_await_pass(struct rdma_counter_port *port, unsigned int wishes)
 
 void rdma_worker_start(struct rdma_counter_hw_port *hw)
 {
-	rdma_shared_work_init(&hw->worker, &hw->lock, worker_run);
+	rdma_shared_work_init(&hw->worker, rdma_counter_wq, &hw->lock, worker_run);
 	rdma_shared_work_open(&hw->sweeps);
 	rdma_shared_work_open(&hw->queries);
 	rdma_shared_work_open(&hw->bypass);

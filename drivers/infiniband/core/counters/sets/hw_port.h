@@ -14,12 +14,14 @@
 
 /**
  * struct rdma_counter_hw_device - what the ports of a device share
+ * @wq: for work that sends commands. However much of it hangs, other devices go on.
  * @serial_lock: for a provider that is not concurrent; see the lock order
  * @sets_held: how many the provider has given out
  * @sets_owed: those of them that totals by peer are to give back, and have not yet
  * @sets_freed: rises whenever a set that has had a QP goes back, or becomes owed
  */
 struct rdma_counter_hw_device {
+	struct workqueue_struct *wq;
 	struct mutex serial_lock; /* see the lock order */
 	atomic_t sets_held;
 	atomic_t sets_owed;

@@ -79,6 +79,12 @@ bool rdma_counter_has_provider(struct ib_device *dev)
 	return registry_find(dev);
 }
 
+/* After rdma_counter_registry_add(). */
+struct workqueue_struct *rdma_counter_device_wq(struct ib_device *dev)
+{
+	return registry_find(dev)->device.wq;
+}
+
 /* Return: NULL if the port, or for 0 the device, has no statistics and no accounts. */
 struct rdma_counter_hw_port *rdma_counter_find_hw_port(struct ib_device *dev, u32 port_num)
 {
@@ -244,6 +250,11 @@ int rdma_counter_registry_add(struct ib_device *dev, const struct rdma_counter_o
 	if (!entry)
 		return -ENOMEM;
 
+	entry->device.wq = entry->device.wq ?:
+			   alloc_workqueue("rdma_counters/%u", WQ_UNBOUND, 0, dev->index);
+	if (!entry->device.wq)
+		return -ENOMEM;
+
 	entry->free_adapted = free_adapted;
 	for (port_num = 0; !ret && port_num <= rdma_end_port(dev); port_num++)
 		ret = registry_add_port(entry, port_num, adapter);
@@ -259,6 +270,8 @@ void rdma_counter_registry_remove(struct ib_device *dev)
 	if (!entry)
 		return;
 
+	if (entry->device.wq)
+		destroy_workqueue(entry->device.wq);
 	xa_for_each(&entry->ports, port_num, hw)
 		registry_free_port(entry, hw);
 	xa_destroy(&entry->ports);

@@ -30,17 +30,19 @@ static void shared_work_run(struct work_struct *work)
 	shared->serving = 0;
 	shared->finished = shared->started;
 	if (again && shared->is_open)
-		queue_delayed_work(rdma_counter_wq, &shared->work, again);
+		queue_delayed_work(shared->wq, &shared->work, again);
 	spin_unlock(shared->lock);
 	wake_up_all(&shared->done);
 }
 
 /* @shared is zeroed, and so closed. */
-void rdma_shared_work_init(struct rdma_shared_work *shared, spinlock_t *lock,
+void rdma_shared_work_init(struct rdma_shared_work *shared, struct workqueue_struct *wq,
+			   spinlock_t *lock,
 			   unsigned long (*run)(struct rdma_shared_work *, unsigned int))
 {
 	init_waitqueue_head(&shared->done);
 	INIT_DELAYED_WORK(&shared->work, shared_work_run);
+	shared->wq = wq;
 	shared->lock = lock;
 	shared->run = run;
 }
@@ -80,7 +82,7 @@ u64 rdma_shared_work_request(struct rdma_shared_work *shared, unsigned int wishe
 		return shared->started;
 
 	shared->wishes |= wishes;
-	mod_delayed_work(rdma_counter_wq, &shared->work, 0);
+	mod_delayed_work(shared->wq, &shared->work, 0);
 	return shared->started + 1;
 }
 

@@ -9,6 +9,7 @@
  * struct rdma_shared_work - work whose one run serves all who have asked for it
  * @run: does the work, given all that was wished for since the run before, which may
  *	be nothing. It returns the jiffies after which it wants to run unasked, or 0.
+ * @wq: where it runs
  * @lock: guards the rest, which is private
  * @work: queued while there are wishes
  * @done: woken at the end of each run
@@ -20,6 +21,7 @@
  */
 struct rdma_shared_work {
 	unsigned long (*run)(struct rdma_shared_work *shared, unsigned int wishes);
+	struct workqueue_struct *wq;
 	spinlock_t *lock; /* its owner's */
 	struct delayed_work work;
 	wait_queue_head_t done;
@@ -30,10 +32,11 @@ struct rdma_shared_work {
 	u64 finished;
 };
 
-/* For all our work. It is drained before the module goes. */
+/* For the ports' workers alone, so that no hung command takes the place of one. */
 extern struct workqueue_struct *rdma_counter_wq;
 
-void rdma_shared_work_init(struct rdma_shared_work *shared, spinlock_t *lock,
+void rdma_shared_work_init(struct rdma_shared_work *shared, struct workqueue_struct *wq,
+			   spinlock_t *lock,
 			   unsigned long (*run)(struct rdma_shared_work *, unsigned int));
 void rdma_shared_work_open(struct rdma_shared_work *shared);
 void rdma_shared_work_close(struct rdma_shared_work *shared);

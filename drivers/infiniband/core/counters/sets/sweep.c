@@ -278,7 +278,7 @@ void rdma_counter_sweeps_init(struct rdma_counter_hw_port *hw)
 	hw->polled_at = get_jiffies_64();
 	hw->paced_at = hw->polled_at;
 	hw->swept_at_poll = -1;
-	rdma_shared_work_init(&hw->sweeps, &hw->lock, sweep_run);
-	rdma_shared_work_init(&hw->queries, &hw->lock, sweep_run_queries);
-	rdma_shared_work_init(&hw->bypass, &hw->lock, sweep_run_bypass);
+	rdma_shared_work_init(&hw->sweeps, hw->device->wq, &hw->lock, sweep_run);
+	rdma_shared_work_init(&hw->queries, hw->device->wq, &hw->lock, sweep_run_queries);
+	rdma_shared_work_init(&hw->bypass, hw->device->wq, &hw->lock, sweep_run_bypass);
 }
