@@ -9,6 +9,7 @@
 #include <linux/bitmap.h>
 #include <linux/capability.h>
 #include <linux/cleanup.h>
+#include <linux/fs.h>
 #include <net/genetlink.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_counter_features.h>
@@ -27,6 +28,15 @@ DEFINE_FREE(bitmap, unsigned long *, bitmap_free(_T))
 #else
 #define rdma_compat_wq system_unbound_wq
 #endif
+
+static inline struct file *rdma_compat_get_file_active(struct file **file)
+{
+#ifdef RDMA_HAVE_GET_FILE_ACTIVE
+	return get_file_active(file);
+#else
+	return *file && get_file_rcu(*file) ? *file : NULL;
+#endif
+}
 
 /* Netlink */
 

@@ -5,7 +5,10 @@ import errno
 import os
 import re
 import resource
+import select
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import accounts
 import nldev
@@ -288,6 +291,39 @@ class Readers(AccountsTest):
         task.exit()
         self.assert_jobs({"/job": ("ended", {})})
         self.assertEqual(outsider.events(), [])
+
+    def take_over(self, sock):
+        """Close it, and give its port id to a new socket at the first chance."""
+        address, heir = sock.getsockname(), nldev.open_socket(accounts.NETLINK_GENERIC)
+        self.addCleanup(heir.close)
+        with ThreadPoolExecutor(1) as closer:
+            closing = closer.submit(sock.close)
+            while True:
+                try:
+                    heir.bind(address)
+                    return heir
+                except OSError as error:
+                    self.assertEqual(error.errno, errno.EADDRINUSE)
+                if closing.done():
+                    time.sleep(0.01)
+                os.sched_yield()
+
+    def test_no_event_reaches_the_next_owner_of_a_port_id(self):
+        self.enable("/jobs/*")
+        # So that the first subscriber's event puts the sender off the CPU before the second's.
+        self.addCleanup(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        for job in range(0, 10, 2):
+            first, second = self.subscribe().sock, self.subscribe().sock
+            agent = self.short_jobs(job, 2)
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
+            self.assertTrue(select.select([first], [], [], 60)[0])
+            heir = self.take_over(second)
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+
+            agent.finish()
+            agent.exit()
+            first.close()
+            self.assertEqual(select.select([heir], [], [], 0)[0], [])
 
     def test_anyone_reads_and_only_an_admin_switches(self):
         self.enable()

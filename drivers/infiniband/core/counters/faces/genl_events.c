@@ -4,6 +4,7 @@
  * socket does not record its cgroup namespace, so each subscriber is remembered
  * here and gets messages of its own.
  */
+#include <linux/file.h>
 #include <linux/notifier.h>
 #include <linux/slab.h>
 #include <net/sock.h>
@@ -102,6 +103,18 @@ int rdma_counters_nl_subscribe_doit(struct sk_buff *skb, struct genl_info *info)
 	return 0;
 }
 
+/* Keeps the socket open, and so its port id from any other. NULL if it is too late. */
+static struct file *genl_events_hold_open(struct sock *sk)
+{
+	struct file *file = NULL;
+
+	read_lock_bh(&sk->sk_callback_lock);
+	if (sk->sk_socket)
+		file = rdma_compat_get_file_active(&sk->sk_socket->file);
+	read_unlock_bh(&sk->sk_callback_lock);
+	return file;
+}
+
 static int genl_events_send(struct subscriber *subscriber, const struct rdma_account_view *view)
 {
 	bool with_parts = subscriber->wants_parts;
@@ -122,21 +135,15 @@ static int genl_events_send(struct subscriber *subscriber, const struct rdma_acc
 		return -EMSGSIZE;
 	}
 
-	genlmsg_end(msg, head);
-
-	/* As late as can be, since a socket that closes leaves its port id to the next. */
-	if (sock_flag(subscriber->sk, SOCK_DEAD)) {
-		nlmsg_free(msg);
-		return -ECONNREFUSED;
-	}
-
 	/* Never waits: a full socket gets ENOBUFS. */
+	genlmsg_end(msg, head);
 	return genlmsg_unicast(sock_net(subscriber->sk), msg, subscriber->portid);
 }
 
 void rdma_counter_notify_ended(const struct rdma_account_view *view)
 {
 	struct subscriber *subscriber;
+	struct file *file;
 
 	guard(mutex)(&genl_events_lock);
 
@@ -145,10 +152,17 @@ void rdma_counter_notify_ended(const struct rdma_account_view *view)
 		    !rdma_account_view_is_visible(view, subscriber->reader))
 			continue;
 
+		file = genl_events_hold_open(subscriber->sk);
+		if (!file)
+			continue;
+
 		if (genl_events_send(subscriber, view))
 			subscriber->lost++;
 		else
 			subscriber->lost = 0;
+
+		/* The release takes our lock, but fput() always leaves that for later. */
+		fput(file);
 	}
 }
 
