@@ -88,6 +88,12 @@ static inline struct nlattr **rdma_compat_dump_attrs(struct netlink_callback *cb
 
 /* The RDMA core */
 
+#ifdef RDMA_HAVE_STAT_DEL_REPLY
+#define RDMA_COMPAT_HAS_DEL_REPLY true
+#else
+#define RDMA_COMPAT_HAS_DEL_REPLY false
+#endif
+
 #ifndef RDMA_HAVE_RESTRACK_BEGIN_DEL
 void rdma_compat_drain_qp(struct ib_qp *qp);
 void rdma_compat_restore_qp(struct ib_qp *qp);

@@ -3,8 +3,10 @@
 
 import itertools
 import os
+import struct
 from pathlib import Path
 
+import nldev as nl
 from harness import NEW_KERNEL, RAW_PACKET, RC, UC, attempt, busy, run
 from mlx5_harness import BYTES, CE, CNP, NEW_FIELDS, PACKETS, STOCK, Mlx5Test
 
@@ -140,6 +142,27 @@ class Stock(Mlx5Test):
                           if stock[name] != ours[name]}, DIFFERENCES)
         self.assertEqual(ours["flow counters"], [6, 420])
         self.assertEqual(busy(dict(ours["rows"][1][1]))["duplicate_request"], 1000)
+
+    def reply_type(self, command, attributes):
+        with nl.open_socket(nl.NETLINK_RDMA) as sock:
+            nl.send(sock, nl.message_kind(command), nl.pack({**self.link.address(), **attributes}))
+            return struct.unpack_from("IH", sock.recv(65536))[1]
+
+    def test_replies_have_the_same_types(self):
+        def types(stock):
+            self.use(stock)
+            agent = self.process()
+            qp = self.running_qp(agent)
+            binding = {nl.RES: nl.RES_QP, nl.RES_LQPN: qp}
+            seen = [self.reply_type(nl.STAT_GET, {}), self.reply_type(nl.STAT_GET_STATUS, {}),
+                    self.reply_type(nl.STAT_SET, {**binding, nl.MODE: nl.MANUAL})]
+            binding[nl.COUNTER_ID] = self.link.row_of(qp)["cntn"]
+            seen.append(self.reply_type(nl.STAT_DEL, binding))
+            self.assertEqual(self.link.rows(), [])
+            agent.exit()
+            return seen
+
+        self.assertEqual(types(STOCK), types(()))
 
     def test_fields_have_the_same_names_and_order(self):
         """The capabilities are independent, so by default each is switched off alone."""

@@ -301,12 +301,13 @@ static int nldev_handle_del(struct stat_request *req)
 	       rdma_counter_unbind(req->port, qpn, id, req->extack);
 }
 
-/* The reply's type is SET, as it has always been. */
+/* The reply has the type that this kernel gives it, which in most is SET. */
 int rdma_counter_nl_del_doit(struct sk_buff *skb, struct nlmsghdr *nlh,
 			     struct netlink_ext_ack *extack)
 {
-	return nldev_serve(skb, nlh, extack, VALIDATE_CHANGE, RDMA_NLDEV_CMD_STAT_SET,
-			   nldev_handle_del);
+	int cmd = RDMA_COMPAT_HAS_DEL_REPLY ? RDMA_NLDEV_CMD_STAT_DEL : RDMA_NLDEV_CMD_STAT_SET;
+
+	return nldev_serve(skb, nlh, extack, VALIDATE_CHANGE, cmd, nldev_handle_del);
 }
 
 static struct rdma_counter_reader *nldev_create_reader(struct stat_request *req)
