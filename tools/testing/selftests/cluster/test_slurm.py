@@ -57,6 +57,13 @@ def summary(count):
     return f"rdma[nodes=1 {words} complete=yes]"
 
 
+def database_lists_all_completed():
+    """A quick job's row gets its time of eligibility last, and a listing by time needs that."""
+    listed = run("sacct -XnP --starttime=now-1day -o JobIDRaw,State").splitlines()
+    completed = run("squeue --noheader --states=completed --format=%A").split()
+    return all(f"{job}|COMPLETED" in listed for job in completed)
+
+
 def start_database():
     run(f"mariadb-install-db {DATABASE} --skip-test-db")
     Path("/run/mysqld").mkdir()
@@ -135,6 +142,7 @@ class Slurm(ToolCalls, GuestTest):
         self.rows()
         self.assertEqual(run("sinfo --noheader --format=%T").split(), ["idle"])
         wait_for(lambda: not run("sacct -XnP --state=running,pending"), PATIENCE)
+        wait_for(database_lists_all_completed, PATIENCE)
 
     def job(self, job, folder=HISTORIES):
         result = self.tool(f"job {job} --file {folder} --json", 0, as_login_node())
@@ -304,8 +312,6 @@ class Plain(Slurm):
         run(f"scontrol release {plain},{noted},{quoted},{cased}")
         quiet = self.submit("true")
         self.await_end()
-        wait_for(lambda: "COMPLETED\n" * 5 == run(
-            f"sacct -XnP -j {plain},{noted},{quoted},{cased},{quiet} -o State"), PATIENCE)
 
         result = self.tool(f"sacct --file {HISTORIES}")
         has_extra = "Extra" in run("sacct --helpformat").split()
@@ -325,8 +331,6 @@ class Plain(Slurm):
         mixed = self.submit("srun --het-group=0 send 4; srun --het-group=1 send 5", "-N1 : -N1")
         self.await_end()
         jobs = [f"{array}_1", f"{array}_2", f"{array}_3", f"{mixed}+0", f"{mixed}+1"]
-        wait_for(lambda: "COMPLETED\n" * 5 == run(f"sacct -XnP -j {array},{mixed} -o State"),
-                 PATIENCE)
         for number, job in enumerate(jobs, 1):
             run(f"sacctmgr -i modify job where jobid={job} set AdminComment=note{number}")
 
